@@ -1,0 +1,59 @@
+"""Markov models that are right by default, fast, and one vocabulary.
+
+Names load on first use, so importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from markova.chain.discrete import MarkovChain as MarkovChain
+    from markova.data.errors import ConvergenceError as ConvergenceError
+    from markova.data.errors import InputError as InputError
+    from markova.data.parallel import threads as threads
+    from markova.data.reading import read_sequences as read_sequences
+    from markova.data.sequences import Sequences as Sequences
+    from markova.loading import load as load
+    from markova.reports.html import plots as plots
+    from markova.reports.html import report as report
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "ContinuousChain": "chain.continuous",
+    "ConvergenceError": "data.errors",
+    "HMM": "hmm.model",
+    "HigherOrderChain": "chain.higher_order",
+    "InputError": "data.errors",
+    "MDP": "mdp.model",
+    "MarkovChain": "chain.discrete",
+    "RewardProcess": "mdp.reward_process",
+    "Sequences": "data.sequences",
+    "attribution": "chain.attribution",
+    "load": "loading",
+    "pagerank": "chain.pagerank",
+    "plots": "reports.html",
+    "read_sequences": "data.reading",
+    "report": "reports.html",
+    "threads": "data.parallel",
+}
+_MODULES = {"emissions": "hmm.emissions", "mdp": "mdp"}
+
+__all__ = [*_HOMES, *_MODULES]  # noqa: PLE0604
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            found = import_module(f"markova.{_MODULES[name]}")
+        elif name in _HOMES:
+            found = getattr(import_module(f"markova.{_HOMES[name]}"), name)
+        else:
+            raise AttributeError(f"module 'markova' has no attribute {name!r}")
+        globals()[name] = found
+        return found

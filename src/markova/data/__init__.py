@@ -1,0 +1,1 @@
+"""The door: user input is checked and converted here, once."""
