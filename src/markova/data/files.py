@@ -1,0 +1,130 @@
+"""Users' files as bytes and text, gzipped or not, and writes that are whole or do not happen."""
+
+import gzip
+import os
+import secrets
+import shutil
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+from markova.data.errors import InputError, quoted
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+MOST_UNPACKED_BYTES = 4 * 2**30
+
+
+def as_path(path: Any) -> Path:
+    """A user's path, with ~ expanded."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a file, not {quoted(path)}.")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser fails on a name like ~$book.xlsx)
+
+
+def suffix(path: PathLike) -> str:
+    """The file's extension in lower case, looking through .gz."""
+    return Path(as_path(path).name.lower().removesuffix(".gz")).suffix
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """A data file's content, unpacked if it is gzipped. The path "-" is standard input."""
+    file = as_path(path)
+    try:
+        raw = sys.stdin.buffer.read() if path == "-" else file.read_bytes()
+        if raw.startswith(b"\x1f\x8b"):
+            raw = _unpacked(raw, file.name)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{file.name} is cut off or damaged ({error}). Get a whole copy.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if not raw or raw.isspace():
+        raise InputError(f"{file.name} is empty.")
+    if _is_saved(raw):
+        raise InputError(f"{file.name} is a saved model, not a data file. Open it with mk.load(path).")
+    return raw
+
+
+def is_saved_model(path: PathLike) -> bool:
+    """Whether the file was written by `save`."""
+    file = as_path(path)
+    if not file.is_file() or not os.access(file, os.R_OK):
+        return False
+    with file.open("rb") as stream:
+        return _is_saved(stream.read(64))
+
+
+def decoded(raw: bytes, name: str) -> str:
+    """Text in whichever encoding, with every kind of line end as a newline."""
+    import chardet
+
+    encoding = chardet.detect(raw, max_bytes=len(raw), prefer_superset=True)["encoding"]
+    try:
+        text = raw.decode(encoding or "utf-8")
+    except UnicodeError:
+        raise InputError(f"{name} is not text, or is cut off or damaged.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def read_text(path: PathLike) -> str:
+    """A text file's content."""
+    return decoded(read_bytes(path), as_path(path).name)
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` once the block has succeeded."""
+    target = as_path(path)
+    try:
+        if target.exists() and not target.is_file():  # a pipe or a device; a folder fails on opening
+            yield target
+            return
+        target = target.resolve()
+        draft = target.with_name(f".markova-{secrets.token_hex(8)}")
+        draft.touch()
+        try:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield draft
+            with draft.open("r+b") as stream:
+                os.fsync(stream)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def writing_bytes(path: PathLike) -> Iterator[IO[bytes]]:
+    """A binary stream that replaces `path` when it is whole, gzipped if the name ends in .gz."""
+    with writing(path) as draft, draft.open("wb") as stream:
+        if as_path(path).suffix.lower() != ".gz":
+            yield stream
+        else:
+            with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
+                yield packed  # type: ignore[misc]
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Replace `path` with this text, in UTF-8."""
+    with writing_bytes(path) as stream:
+        stream.write(text.encode())
+
+
+def _is_saved(start: bytes) -> bool:
+    return start.startswith(b'{"__metadata__":{"markova"', 8)
+
+
+def _unpacked(raw: bytes, name: str) -> bytes:
+    whole = BytesIO()
+    with gzip.open(BytesIO(raw)) as stream:
+        while block := stream.read(2**24):
+            whole.write(block)
+            if whole.tell() > MOST_UNPACKED_BYTES:
+                raise InputError(f"{name} unpacks to more than {MOST_UNPACKED_BYTES >> 30} GiB, the limit.")
+    return whole.getvalue()

@@ -1,0 +1,30 @@
+"""`load`: any saved model, from a fixed table of kinds. A file can name nothing outside it."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+from markova.data.errors import InputError, quoted
+from markova.data.files import PathLike
+from markova.data.saved import read_saved
+
+_KINDS = {
+    "ContinuousChain": "markova.chain.continuous:ContinuousChain",
+    "HMM": "markova.hmm.model:HMM",
+    "HigherOrderChain": "markova.chain.higher_order:HigherOrderChain",
+    "MDP": "markova.mdp.model:MDP",
+    "MDPSolution": "markova.mdp.solution:Solution",
+    "MarkovChain": "markova.chain.discrete:MarkovChain",
+    "Ranking": "markova.chain.pagerank:Ranking",
+    "RewardProcess": "markova.mdp.reward_process:RewardProcess",
+}
+
+
+def load(path: PathLike) -> Any:
+    """Open a model that `model.save(path)` wrote. No code in the file is ever run."""
+    return read_saved(path, _build)
+
+
+def _build(kind: str, parts: dict[str, Any]) -> Any:
+    if kind not in _KINDS:
+        raise InputError(f"it holds a {quoted(kind)}, which this release does not know. Upgrade to open it")
+    return resolve_name(_KINDS[kind])._from_parts(parts)
