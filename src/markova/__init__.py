@@ -39,7 +39,7 @@ _HOMES = {
 }
 _MODULES = {"emissions": "hmm.emissions", "mdp": "mdp"}
 
-__all__ = [*_HOMES, *_MODULES]  # noqa: PLE0604
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __dir__() -> list[str]:

@@ -25,6 +25,9 @@ def encode(values: Array, *, ordered: bool = True) -> tuple[Integers, Labels]:
         return _encode_floats(values)
     if values.dtype.kind in "iu" and np.can_cast(values.dtype, np.int64):
         return _encode_integers(np.require(values, np.int64, ["C", "W"]))
+    if values.dtype == "U1":  # characters, as in DNA: their code points are integers
+        codes, points = encode(values.view(np.uint32))
+        return tidy(codes, [chr(point) if point else "" for point in points], ordered=ordered)
     numbering: dict[Any, int] = defaultdict(count().__next__)
     try:
         codes = np.fromiter(map(numbering.__getitem__, values.tolist()), np.int64, len(values))

@@ -119,7 +119,10 @@ def _matching(days: pl.Series, spellings: dict[str, str]) -> pl.Series:
     for pattern, spelling in spellings.items():
         fits = days.str.contains(pattern).fill_null(False)
         if fits.any():
-            dates = dates.fill_null(_dates(days.set(~fits, None), spelling))
+            found = days.set(~fits, None)
+            if "%d" not in spelling:  # a month stands for its first day
+                found, spelling = found + " 1", spelling + " %d"
+            dates = dates.fill_null(_dates(found, spelling))
     return dates
 
 

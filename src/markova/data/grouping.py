@@ -1,0 +1,171 @@
+"""A table's rows, grouped by id and sorted by time, as `Sequences`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from markova.data.arrays import Array, Floats, Integers, library
+from markova.data.columns import Column
+from markova.data.compiled import kernel
+from markova.data.errors import InputError, quoted
+from markova.data.sequences import Sequences
+from markova.data.tables import Table
+
+
+def from_long(
+    table: Table,
+    values: list[Column],
+    id: str | None,
+    time: str | None,
+    weight: str | None,
+    covariates: list[str],
+    date_format: str | None,
+) -> Sequences:
+    """From a table with a row a step."""
+    times = None if time is None else table.column(time).times(date_format)
+    order, offsets, ids = None, np.array([0, len(table)]), None
+    if id is not None:
+        codes, labels = table.column(id).groups()
+        if codes.min() < 0:
+            raise table.column(id).refuse(np.argmin(codes), "gives no id. Fill it in, or remove the row.")
+        ranks, offsets = np.full(len(labels), -1), np.zeros(len(labels) + 1, np.int64)
+        if not _count_groups(codes, ranks, offsets):
+            order = _grouped(codes, ranks, offsets, np.arange(len(codes)))
+        ids = labels.take(np.argsort(ranks))
+    if times is not None and not _is_rising(times if order is None else times[order], offsets):
+        order = _stable_order(times)
+        if id is not None:
+            order = _grouped(codes, ranks, offsets, order)
+
+    def ordered(column: Column) -> Column:
+        return column if order is None else column.take(order)
+
+    return Sequences(
+        columns=tuple(map(ordered, values)),
+        offsets=offsets,
+        single=id is None,
+        ids=ids,
+        times=times if times is None or order is None else times[order],
+        weights=None if weight is None else _weights(ordered(table.column(weight)), offsets),
+        covariates=tuple(ordered(table.column(name)) for name in covariates),
+        table=table,
+        places=order,
+    )
+
+
+def from_wide(
+    table: Table, steps: str | Sequence[str], id: str | None, weight: str | None, covariates: list[str]
+) -> Sequences:
+    """From a table with a row a sequence. Empty cells at a row's end are not steps."""
+    columns, rows = _step_columns(table, steps, [id, weight, *covariates]), len(table)
+    stack = stacked(columns)
+    present = (stack.groups()[0] >= 0).reshape(len(columns), rows)
+    lengths = np.where(present.any(axis=0), len(columns) - np.argmax(present[::-1], axis=0), 0)
+    places = np.flatnonzero(np.arange(len(columns)) < lengths[:, None])
+    row, step = np.divmod(places, len(columns))
+    ids = None
+    if id is not None:
+        codes, labels = table.column(id).groups()
+        if codes.min() < 0:
+            raise table.column(id).refuse(np.argmin(codes), "gives no id. Fill it in, or remove the row.")
+        ids = labels.take(codes)
+    return Sequences(
+        columns=(stack.take(step * rows + row),),
+        offsets=np.concatenate([[0], np.cumsum(lengths)]),
+        ids=ids,
+        weights=None if weight is None else _weights(table.column(weight), np.arange(rows + 1)),
+        covariates=tuple(table.column(name).take(row) for name in covariates),
+        table=table,
+        places=places,
+        width=len(columns),
+    )
+
+
+def stacked(columns: Sequence[Column]) -> Column:
+    """Equally long columns end to end, so that all their cells are read by one rule."""
+    first, parts = columns[0], [column.cells for column in columns]
+    if library(first.cells) == "pandas":
+        import pandas as pd
+
+        cells = pd.concat(parts, ignore_index=True)
+    else:
+        cells = pl.concat([part.alias("").to_frame() for part in parts], how="vertical_relaxed").to_series()
+
+    def where(cell: int) -> str:
+        column, row = divmod(cell, len(first))
+        return f"column {quoted(columns[column].name)}, {first.where(row)}"
+
+    return Column("", cells, where, first.typed, first.decimal_comma)
+
+
+def _step_columns(table: Table, steps: str | Sequence[str], roles: list[str | None]) -> list[Column]:
+    if not isinstance(steps, str):
+        columns = [table.column(name) for name in steps]
+    else:
+        # A name may hold a colon of its own, as in "09:00:17:00".
+        cuts = [(steps[:at].strip(), steps[at + 1 :].strip()) for at, mark in enumerate(steps) if mark == ":"]
+        if not cuts:
+            raise InputError(f"steps must be 'first:last' or a list of columns, not {quoted(steps)}.")
+        first, last = next((cut for cut in cuts if all(not end or table.find(end) for end in cut)), cuts[0])
+        start = table.columns.index(table.column(first)) if first else 0
+        stop = table.columns.index(table.column(last)) if last else len(table.columns) - 1
+        direction = 1 if start <= stop else -1
+        taken = [table.column(name) for name in roles if name is not None]
+        span = (table.columns[place] for place in range(start, stop + direction, direction))
+        columns = [column for column in span if column not in taken]
+    if not columns:
+        raise InputError("steps names no column.")
+    return columns
+
+
+def _weights(column: Column, offsets: Integers) -> Floats:
+    numbers = column.numbers()
+    if not (fine := np.isfinite(numbers) & (numbers >= 0)).all():
+        raise column.refuse(np.argmin(fine), "is not a weight: it must be a number of 0 or more.")
+    weights = numbers[offsets[:-1]]
+    if (differs := numbers != np.repeat(weights, np.diff(offsets))).any():
+        raise column.refuse(
+            np.argmax(differs), "differs within its sequence. A weight belongs to a whole one."
+        )
+    return weights
+
+
+def _is_rising(times: Array, offsets: Integers) -> bool:
+    falls = times[1:] < times[:-1]
+    falls[offsets[1:-1] - 1] = False
+    return not falls.any()
+
+
+def _stable_order(times: Array) -> Integers:
+    rows = pl.DataFrame({"time": times.view(np.int64) if times.dtype.kind == "M" else times}).with_row_index()
+    return rows.sort("time", maintain_order=True)["index"].to_numpy().astype(np.int64)
+
+
+def _grouped(codes: Integers, ranks: Integers, offsets: Integers, rows: Integers) -> Integers:
+    order = np.empty(len(rows), np.int64)
+    _scatter(codes, offsets[ranks], rows, order)
+    return order
+
+
+@kernel
+def _count_groups(codes: Integers, ranks: Integers, offsets: Integers) -> bool:
+    """Rank ids by first appearance, fill their offsets, and say whether their rows already stand together."""
+    found, together = 0, True
+    for row in range(len(codes)):
+        if ranks[codes[row]] < 0:
+            ranks[codes[row]] = found
+            found += 1
+        rank = ranks[codes[row]]
+        together &= rank == found - 1
+        offsets[rank + 1] += 1
+    for rank in range(found):
+        offsets[rank + 1] += offsets[rank]
+    return together
+
+
+@kernel
+def _scatter(codes: Integers, next_place: Integers, rows: Integers, order: Integers) -> None:
+    for row in rows:
+        order[next_place[codes[row]]] = row
+        next_place[codes[row]] += 1
