@@ -12,6 +12,7 @@ _KINDS = {
     "HMM": "markova.hmm.model:HMM",
     "HigherOrderChain": "markova.chain.higher_order:HigherOrderChain",
     "MDP": "markova.mdp.model:MDP",
+    "MDPLearning": "markova.mdp.learning:Learning",
     "MDPSolution": "markova.mdp.solution:Solution",
     "MarkovChain": "markova.chain.discrete:MarkovChain",
     "Ranking": "markova.chain.pagerank:Ranking",

@@ -93,14 +93,12 @@ class Column:
         return numbers
 
     def times(self, date_format: str | None = None) -> Array:
-        """Each row as a number or a datetime64 (in UTC, if it has a zone). None may be missing."""
+        """Each row as a number, a timedelta64 or a datetime64 (in UTC, if zoned). None may be missing."""
         from markova.data.text_times import parse_times
 
         times = self._array if not self._is_text else None
         if times is None or times.dtype == object or (date_format and times.dtype.kind in "iu"):
             times = parse_times(self, date_format)
-        if times.dtype.kind == "m":
-            times = times / np.timedelta64(1, "s")
         if not np.isfinite(times).all():
             raise self.refuse(np.argmin(np.isfinite(times)), "gives no time. Fill it in, or remove the row.")
         return times

@@ -5,6 +5,9 @@ from contextlib import suppress
 from typing import Any, TypeVar, overload
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -34,3 +37,19 @@ def kernel(function: Any = None, /, *, reorder: bool = False, inline: bool = Fal
         return dispatcher
 
     return compile_ if function is None else compile_(function)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(context: Any, array: Any, index: Any) -> Any:
+    """In a kernel, start loading `array[index]` of a contiguous array. An index out of range is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        start = context.make_array(array)(context, builder, operands[0]).data
+        place = builder.gep(start, [context.cast(builder, operands[1], index, numba.intp)])
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [builder.bitcast(place, cgutils.voidptr_t), word(0), word(3), word(1)])
+        return context.get_dummy_value()
+
+    return numba.void(array, index), emit

@@ -9,6 +9,7 @@ from markova.data.arrays import Array, Floats, Integers, library
 from markova.data.columns import Column
 from markova.data.compiled import kernel
 from markova.data.errors import InputError, quoted
+from markova.data.labels import Labels
 from markova.data.sequences import Sequences
 from markova.data.tables import Table
 
@@ -26,9 +27,7 @@ def from_long(
     times = None if time is None else table.column(time).times(date_format)
     order, offsets, ids = None, np.array([0, len(table)]), None
     if id is not None:
-        codes, labels = table.column(id).groups()
-        if codes.min() < 0:
-            raise table.column(id).refuse(np.argmin(codes), "gives no id. Fill it in, or remove the row.")
+        codes, labels = _ids(table.column(id))
         ranks, offsets = np.full(len(labels), -1), np.zeros(len(labels) + 1, np.int64)
         if not _count_groups(codes, ranks, offsets):
             order = _grouped(codes, ranks, offsets, np.arange(len(codes)))
@@ -66,9 +65,7 @@ def from_wide(
     row, step = np.divmod(places, len(columns))
     ids = None
     if id is not None:
-        codes, labels = table.column(id).groups()
-        if codes.min() < 0:
-            raise table.column(id).refuse(np.argmin(codes), "gives no id. Fill it in, or remove the row.")
+        codes, labels = _ids(table.column(id))
         ids = labels.take(codes)
     return Sequences(
         columns=(stack.take(step * rows + row),),
@@ -97,6 +94,13 @@ def stacked(columns: Sequence[Column]) -> Column:
         return f"column {quoted(columns[column].name)}, {first.where(row)}"
 
     return Column("", cells, where, first.typed, first.decimal_comma)
+
+
+def _ids(column: Column) -> tuple[Integers, Labels]:
+    codes, labels = column.groups()
+    if codes.min() < 0:
+        raise column.refuse(np.argmin(codes), "gives no id. Fill it in, or remove the row.")
+    return codes, labels
 
 
 def _step_columns(table: Table, steps: str | Sequence[str], roles: list[str | None]) -> list[Column]:
@@ -138,7 +142,8 @@ def _is_rising(times: Array, offsets: Integers) -> bool:
 
 
 def _stable_order(times: Array) -> Integers:
-    rows = pl.DataFrame({"time": times.view(np.int64) if times.dtype.kind == "M" else times}).with_row_index()
+    ticks = times.view(np.int64) if times.dtype.kind in "mM" else times
+    rows = pl.DataFrame({"time": ticks}).with_row_index()
     return rows.sort("time", maintain_order=True)["index"].to_numpy().astype(np.int64)
 
 

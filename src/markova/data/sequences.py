@@ -29,7 +29,7 @@ class Sequences:
     offsets: Integers
     single: bool = False  # given as one sequence, so results are not wrapped in a list
     ids: Array | None = None  # one a sequence, in order of first appearance
-    times: Array | None = None  # one a step: numbers or datetime64
+    times: Array | None = None  # one a step: numbers, timedelta64 or datetime64
     weights: Floats | None = None  # one a sequence
     covariates: tuple[Column, ...] = ()
     table: "Table | None" = None  # the source
