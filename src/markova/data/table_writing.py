@@ -19,19 +19,17 @@ def write_table(frame: pl.DataFrame, path: PathLike) -> None:
     elif kind == ".xlsx":
         _write_sheet(frame, content)
     else:
-        names = _defused(pl.Series(frame.columns))
-        columns = [
-            (
-                _defused(cells.cast(pl.String))
-                if cells.dtype in (pl.String, pl.Categorical, pl.Enum)
-                else cells
-            )
-            for cells in frame
-        ]
-        safe = pl.DataFrame([cells.alias(name) for cells, name in zip(columns, names, strict=True)])
-        safe.write_csv(content, separator="\t" if kind in (".tsv", ".tab") else ",")
+        defused(frame).write_csv(content, separator="\t" if kind in (".tsv", ".tab") else ",")
     with writing_bytes(path) as stream:
         stream.write(content.getbuffer())
+
+
+def defused(frame: pl.DataFrame) -> pl.DataFrame:
+    """A frame whose names and cells are safe to open as CSV in a spreadsheet."""
+    texts = (pl.String, pl.Categorical, pl.Enum)
+    columns = [_defused(cells.cast(pl.String)) if cells.dtype in texts else cells for cells in frame]
+    names = _defused(pl.Series(frame.columns))
+    return pl.DataFrame([cells.alias(name) for cells, name in zip(columns, names, strict=True)])
 
 
 def _defused(cells: pl.Series) -> pl.Series:

@@ -1,0 +1,132 @@
+"""Fit a chain: count the transitions, and divide."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from markova.data.arrays import Flags, Floats, Integers, Matrix
+from markova.data.errors import InputError, quoted
+from markova.data.fitting import Fitting
+from markova.data.labels import Labels
+from markova.data.matrices import as_square, check_entries, dense, divide_rows, from_entries, row_sums
+from markova.data.sequences import Sequences
+from markova.engines.counts import count_pairs, paired_steps
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """All that a fitted chain rests on."""
+
+    counts: Matrix
+    absorbing: Flags  # declared so, and not estimated
+    prior: Floats | None = None  # imagined counts
+
+    @property
+    def totals(self) -> Floats:
+        """The real and imagined departures from each state."""
+        return row_sums(self.counts) + (0 if self.prior is None else self.prior.sum(axis=1))
+
+    @property
+    def unseen(self) -> Flags:
+        """The states whose rows nothing tells of."""
+        return (self.totals == 0) & ~self.absorbing
+
+    def transitions(self) -> Matrix:
+        """The maximum of the likelihood, or with a prior the posterior mean. Other rows stay put."""
+        weights = self.counts if self.prior is None else dense(self.counts) + self.prior
+        weights = weights + sparse.diags_array((self.totals == 0).astype(np.float64))
+        return divide_rows(weights, row_sums(weights))
+
+    def fitting(self, transitions: Matrix) -> Fitting:
+        """The likelihood of the counts, given each sequence's first step."""
+        score, free = log_likelihood(self.counts, transitions), ~self.unseen & ~self.absorbing
+        observations = float(self.counts.sum())
+        observations = int(observations) if observations.is_integer() else observations
+        return Fitting(score, observations, int(free.sum()) * (len(free) - 1), history=(score,))
+
+
+def evidence_of(counts: Matrix, states: Labels, absorbing: Any, prior: Any) -> Evidence:
+    """Check counts against the states that are said to be absorbing, and add the prior."""
+    check_entries(counts, states, states, "the counts")
+    fixed = np.zeros(len(states), np.bool_)
+    fixed[states.indices(absorbing)] = True
+    if fixed.any():
+        cells = sparse.coo_array(counts)
+        if (leaves := fixed[cells.row] & (cells.row != cells.col)).any():
+            source, target = (quoted(states[side[np.argmax(leaves)]]) for side in cells.coords)
+            raise InputError(f"{source} cannot be absorbing: there are transitions from it to {target}.")
+    if prior is None or (isinstance(prior, Real) and prior == 0):
+        if not counts.sum():
+            raise InputError("There is no transition to learn from: no sequence has two steps in a row.")
+        return Evidence(counts, fixed)
+    if isinstance(prior, Real):
+        imagined = np.full(dense(counts, "A prior on every transition").shape, float(prior))
+    else:
+        imagined = dense(as_square(prior, states, "prior")[0], "A prior").copy()
+    check_entries(imagined, states, states, "the prior")
+    imagined[fixed] = 0
+    return Evidence(counts, fixed, imagined)
+
+
+def encoded(data: Sequences, states: Any, added: Any = None) -> tuple[Integers, Labels]:
+    """Each step's code, and the states: those given, or those found. `added` joins them if it is new."""
+    if states is None:
+        codes, labels = data.encode()
+        if not len(labels):
+            raise InputError("The data holds no states: it is empty, or every value is missing.")
+        if len(labels) > max(100, 0.9 * data.steps) or len(labels) > max(100_000, data.steps / 3):
+            column = f"Column {quoted(data.columns[0].name)}" if data.columns[0].name else "The data"
+            raise InputError(
+                f"{column} has {len(labels):,} distinct values in {data.steps:,} steps, so they look like "
+                "ids or measurements, not states. Choose another column, put the values into bands, or fit "
+                "an HMM (--hidden). If they are states, list them with states=."
+            )
+    else:
+        labels = Labels.of(states)
+    if added is not None and added not in labels:
+        labels = Labels.of([*labels, added])
+    return (codes, labels) if states is None else data.encode(labels)
+
+
+def count(data: Sequences, codes: Integers, size: int, weights: Floats | None, end: int | None) -> Matrix:
+    """The transitions, with one more to `end` from each sequence that is not there yet."""
+    counts = count_pairs(codes, data.offsets, size, weights)
+    if end is None:
+        return counts
+    filled = np.flatnonzero(data.lengths)
+    lasts = codes[data.offsets[filled + 1] - 1]
+    open_ = (lasts >= 0) & (lasts != end)
+    amounts = np.ones(open_.sum()) if weights is None else weights[filled[open_]]
+    return counts + from_entries(lasts[open_], np.full(open_.sum(), end), amounts, (size, size))
+
+
+def refuse_departures(data: Sequences, codes: Integers, states: Labels, absorbing: Integers) -> None:
+    """Name the first step that leaves a state which is said to be absorbing."""
+    steps = paired_steps(codes, data.offsets)
+    leaving = steps[np.isin(codes[steps], absorbing) & (codes[steps] != codes[steps + 1])]
+    if len(leaving):
+        source, target = (quoted(states[code]) for code in codes[leaving[0] : leaving[0] + 2])
+        raise InputError(
+            f"{source} is meant never to be left, but {target} follows it ({data.where(leaving[0] + 1)}). "
+            "Cut the sequence there, or let the state be left."
+        )
+
+
+def first_law(data: Sequences, codes: Integers, weights: Floats | None, size: int) -> Floats | None:
+    """How often each state starts a sequence. A single sequence cannot teach that."""
+    filled = np.flatnonzero(data.lengths)
+    filled = filled[codes[data.offsets[filled]] >= 0]
+    firsts = np.bincount(codes[data.offsets[filled]], None if weights is None else weights[filled], size)
+    return firsts / firsts.sum() if len(filled) > 1 and firsts.any() else None
+
+
+def log_likelihood(counts: Matrix, transitions: Matrix) -> float:
+    """The sum of counts times log probabilities."""
+    rows, columns = counts.nonzero()
+    if not len(rows):
+        return 0.0
+    with np.errstate(divide="ignore"):
+        return float((counts[rows, columns] * np.log(transitions[rows, columns])).sum())

@@ -1,0 +1,102 @@
+"""The `markova` command: it parses, calls, and prints."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from io import TextIOWrapper
+from pathlib import Path
+
+from cyclopts import App, CycloptsError, Parameter
+
+from markova import __version__
+from markova.cli.answer import Answer, check_targets, deliver
+from markova.cli.options import Printing
+from markova.data.errors import ConvergenceError, InputError
+from markova.data.progress import Advance, showing
+
+# Each is the function of that name in the module of that name. It takes `outputs` and returns an Answer.
+_COMMANDS = {
+    "fit": "Fit a model to the sequences in a file.",
+    "analyze": "Analyse a chain from a matrix file or a saved model.",
+    "sample": "Draw sequences from a model.",
+    "decode": "Find the hidden states of sequences.",
+    "rank": "Rank the nodes of a graph by PageRank.",
+    "attribute": "Share conversions among marketing channels.",
+    "solve": "Find the best policy of a decision process.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. The status is 2 for bad input, 1 for a job that cannot finish, and 130 after Ctrl-C."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        _run(sys.argv[1:] if arguments is None else arguments)
+        sys.stdout.flush()
+    except (InputError, CycloptsError) as error:
+        return _fail(str(error), 2)
+    except ConvergenceError as error:
+        return _fail(str(error), 1)
+    except MemoryError:
+        return _fail("There is not enough memory for this job.", 1)
+    except KeyboardInterrupt:
+        return _fail("Stopped.", 130)
+    except BrokenPipeError:  # as after `| head`; Python would complain again on its way out
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+def _run(arguments: Sequence[str]) -> None:
+    app = App(
+        "markova",
+        help="Markov models that are right by default and fast.",
+        version=__version__,
+        help_format="plaintext",
+        default_parameter=Parameter(negative=(), show_default=lambda default: default or None),
+    )
+    for order, (name, summary) in enumerate(_COMMANDS.items()):
+        app.command(f"markova.cli.{name}:{name}", name=name, help=summary, sort_key=order)
+    command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+    bound.apply_defaults()
+    outputs = bound.arguments.get("outputs") or Printing()
+    given = [
+        part for value in bound.arguments.values() for part in (value if type(value) is tuple else [value])
+    ]
+    check_targets(outputs, [path.expanduser() for path in given if isinstance(path, Path)])
+    with ExitStack() as stack:
+        if outputs.threads is not None:
+            from markova.data.parallel import threads
+
+            stack.enter_context(threads(outputs.threads))
+        if sys.stderr.isatty():
+            stack.enter_context(showing(_bar))
+        answer = command(*bound.args, **bound.kwargs)
+        if isinstance(answer, Answer):
+            deliver(answer, outputs)
+
+
+@contextmanager
+def _bar(job: str, total: float | None) -> Iterator[Advance]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    name, remark = (TextColumn(f"{{task.{part}}}", markup=False) for part in ("description", "fields[note]"))
+    with Progress(
+        name, BarColumn(), TimeElapsedColumn(), remark, console=Console(stderr=True), transient=True
+    ) as bars:
+        task = bars.add_task(job, total=total, note="")
+
+        def advance(done: float = 1, note: str = "") -> None:
+            bars.advance(task, done)
+            if note:
+                bars.update(task, note=note)
+
+        yield advance
+
+
+def _fail(message: str, status: int) -> int:
+    from markova.data.display import printable
+
+    print("markova:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    return status
