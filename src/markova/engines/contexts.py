@@ -42,7 +42,10 @@ class Windows:
 
     def complete(self, order: int) -> "Windows":
         """Those whose context has at least `order` codes."""
-        kept = self.back(order) >= 0
+        return self.where(self.back(order) >= 0)
+
+    def where(self, kept: Flags) -> "Windows":
+        """These windows."""
         return Windows(self.keys[:, kept], self.counts[kept], self.size, self.order)
 
     def recoded(self, table: Integers, size: int) -> "Windows":
@@ -72,14 +75,13 @@ def count_windows(
         if weights is not None:
             amounts = np.repeat(weights, np.diff(offsets.clip(*span)))
         keys, counts = _totals(keys, amounts)
-        kept = (counts > 0) & keys.any(axis=0)
-        return Windows(keys[:, kept], counts[kept], size, order)
+        return Windows(keys, counts, size, order).where((counts > 0) & keys.any(axis=0))
 
     return Windows.total(map_parts(count, spans(len(codes), _PART, most=4096)))
 
 
 def number_windows(codes: Integers, offsets: Integers, size: int, order: int) -> tuple[Integers, Windows]:
-    """Which of the distinct windows each step has, and those. No step may be missing."""
+    """Which of the distinct windows each step has, and those. A missing step's window is all -1."""
     keys = _packed(codes, offsets, size, order, 0, len(codes))
     if _is_small(keys):
         counts = np.bincount(keys[0])

@@ -25,6 +25,8 @@ def as_graph(
     header: bool | None,
 ) -> Edges:
     """Check and convert a user's graph. The arguments are those of `pagerank`."""
+    if isinstance(graph, Edges):
+        return graph
     graph = untensored(graph)
     named = weight if weight is None or isinstance(weight, str | bool) else False
     homes = {kind.__module__.partition(".")[0] for kind in type(graph).__mro__}
