@@ -1,0 +1,168 @@
+"""The search for the best optimum: many short runs, of which ever fewer go on for ever longer.
+
+The starts are tried on an excerpt of long data, with constant transitions and a plain start. The effort
+depends on the sizes alone, so a seed gives the same model on every machine and any number of threads.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from markova.data.matrices import dense
+from markova.data.parallel import map_parts
+from markova.hmm import short
+from markova.hmm.em import climb
+from markova.hmm.emissions.domains import softened
+from markova.hmm.moves import Constant, Driven
+from markova.hmm.observed import Observed
+from markova.hmm.parameters import Parameters
+from markova.hmm.plan import Plan, Run
+from markova.hmm.starts import Starts
+from markova.hmm.stationary_start import stationary_law
+
+_ROUNDS = (15, 40, 300)  # iterations; a third of the runs go on after each
+_WORK = 2**26  # multiplications in one pass for all the starts
+_PYTHON = 2**19  # what an iteration of the general loop costs beside them
+_STARTS = 8, 120
+_EXCERPT = 20_000
+_PIECES = 100
+_FINALISTS = 3
+
+
+@dataclass
+class Search:
+    """One number of states and one family of emissions."""
+
+    template: Parameters  # its zeros and fixed parameters are kept
+    data: Observed
+    plan: Plan
+    iterations: int
+    tol: float
+    report: Callable[[float], None]
+
+    def best(self, generator: np.random.Generator, restarts: int | None, given: bool) -> Run:
+        """If the emissions were `given` by the user, they are one of the starts."""
+        states, matrix = len(self.template.start), dense(self.template.moves.matrix())
+        ordered = states > 1 and not np.tril(matrix, -1).any()
+        excerpt = self._excerpt(whole=ordered or bool(np.any(self.template.start == 0)))
+        cut = excerpt is not self.data and excerpt.offsets[1] not in np.diff(self.data.offsets)
+        plan = self.plan._replace(start="fixed") if cut or self.plan.start == "stationary" else self.plan
+        simple = self.template._replace(moves=Constant.of(matrix))
+        work = excerpt.steps * (simple.cost(excerpt) + 32) + (
+            0 if short.serves(simple, excerpt, plan) else _PYTHON
+        )
+        if restarts is None:
+            labelled = self.data.known is not None and self.data.known.min() >= 0
+            plain = (states == 1 or labelled) and "weights" not in self.template.emissions.domains
+            restarts = 1 if plain else int(np.clip(_WORK // work, _STARTS[0], min(_STARTS[1], 8 * states**2)))
+        starts = Starts(simple, excerpt, plan, ordered)
+        fresh = [starts.fresh(number, own) for number, own in enumerate(generator.spawn(restarts))]
+        runs = self._race([simple, *fresh[:-1]] if given else fresh, excerpt, plan)
+        for _ in range(states if restarts > 1 and states > 2 and not ordered else 0):
+            leader = runs[0]
+            near = starts.neighbours(leader.parameters, generator.spawn(max(restarts // 3, 4)))
+            runs = _ranked([*runs, *self._race(near, excerpt, plan)])[:_FINALISTS]
+            if runs[0].objective < leader.objective + 0.01:
+                break
+        if excerpt is self.data and plan is self.plan and not self.template.moves.names:
+            return self.finished(runs[0])
+        # A finalist far behind on the excerpt will not catch up on all the data.
+        close = [run for run in runs if run.objective > runs[0].objective - 10]
+        promoted = [self._promoted(run.parameters, excerpt is not self.data) for run in close]
+        trial = min(_ROUNDS[1] if excerpt is self.data else 5, self.iterations)
+        return self.finished(_ranked([self._climbed(own, trial) for own in promoted])[0])
+
+    def finished(self, run: Run) -> Run:
+        """The run taken to convergence. If a state has collapsed, it is widened and held there."""
+        run = self._further(run, self.data, self.plan, self.iterations, self.tol)
+        return widened(run, lambda parameters: self._climbed(parameters, self.iterations))
+
+    def _climbed(self, parameters: Parameters, iterations: int) -> Run:
+        return climb(parameters, self.data, self.plan, iterations, self.tol, self.report)
+
+    def _race(self, starts: list[Parameters], data: Observed, plan: Plan) -> list[Run]:
+        runs, limit = [Run(start, -np.inf, -np.inf, (), False) for start in starts], 0
+        for iterations in _ROUNDS:
+            limit = min(limit + iterations, self.iterations)
+
+            def go_on(run: Run, limit: int = limit) -> Run:
+                return self._further(run._replace(converged=False), data, plan, limit, max(self.tol, 1e-3))
+
+            # Threads would only queue for the interpreter between the passes over short data.
+            each = map_parts if data.steps * len(starts[0].start) > 10_000 else map
+            runs = _ranked(list(each(go_on, runs)))[: max(len(runs) // 3, _FINALISTS)]
+        return [run._replace(converged=False) for run in runs[:_FINALISTS]]
+
+    def _further(self, run: Run, data: Observed, plan: Plan, limit: int, tol: float) -> Run:
+        if run.converged:
+            return run
+        onward = climb(run.parameters, data, plan, max(limit - len(run.history), 0), tol, self.report)
+        return onward._replace(history=run.history + onward.history)
+
+    def _excerpt(self, whole: bool) -> Observed:
+        """Evenly spread sequences or, unless they must stay `whole`, pieces of them."""
+        data, size = self.data, max(_EXCERPT, 1000 * len(self.template.start))
+        if data.steps <= 2 * size or data.known is not None:
+            return data
+        lengths = np.diff(data.offsets)
+        if whole or lengths.max() <= size // 10:
+            filled = np.flatnonzero(lengths)
+            chosen = filled[:: min(data.steps // size, max(len(filled) // 10, 1))]
+            return (
+                data
+                if len(chosen) == len(filled)
+                else data.excerpt(data.offsets[chosen], data.offsets[chosen + 1])
+            )
+        starts = np.arange(_PIECES) * (data.steps // _PIECES)
+        ends = data.offsets[np.searchsorted(data.offsets, starts, "right")]
+        return data.excerpt(starts, np.minimum(starts + size // _PIECES, ends))
+
+    def _promoted(self, parameters: Parameters, soften: bool) -> Parameters:
+        """From the simplified problem to the real one, where nothing may be impossible that it rules out."""
+        (start, moves, emissions), template = parameters, self.template
+        matrix = dense(moves.matrix())
+        if self.plan.moving:
+            matrix = 0.9999 * matrix + 0.0001 * dense(template.moves.matrix())
+        if self.plan.start == "stationary":
+            start = stationary_law(matrix)
+        elif self.plan.start == "free":
+            start = 0.99 * start + 0.01 * template.start
+        if soften:
+            loose = emissions.free().keys() - emissions.shared
+            emissions = emissions.replaced(
+                {name: softened(emissions._values[name], emissions.domains[name]) for name in loose}
+            )
+        moves = (
+            template.moves._replace(base=matrix)
+            if isinstance(template.moves, Driven)
+            else Constant.of(matrix)
+        )
+        return Parameters(start, moves, emissions)
+
+
+def widened(run: Run, climb_from: Callable[[Parameters], Run]) -> Run:
+    """The run, or a new one if a state has shrunk onto one repeated value, where the likelihood has no top."""
+    for _ in range(len(run.parameters.start)):
+        emissions = run.parameters.emissions
+        if not emissions.collapsed().any():
+            break
+        wider = emissions.widened()
+        if all(
+            np.allclose(values, emissions._values[name], 0.1, 0) for name, values in wider._values.items()
+        ):
+            break
+        run = climb_from(run.parameters._replace(emissions=wider))
+    return run
+
+
+def _ranked(runs: list[Run]) -> list[Run]:
+    """Best first, with those that have collapsed last, and without repeats of one optimum."""
+    marked = sorted(
+        ((run.parameters.emissions.collapsed().any(), -run.objective, at) for at, run in enumerate(runs))
+    )
+    distinct = [runs[marked[0][2]]]
+    for *_, at in marked[1:]:
+        if abs(runs[at].objective - distinct[-1].objective) > 1e-3:
+            distinct.append(runs[at])
+    return distinct
