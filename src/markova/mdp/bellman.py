@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from markova.data.arrays import Floats, Integers
-from markova.data.compiled import kernel
+from markova.data.compiled import fused, kernel
 from markova.data.parallel import map_parts, spans
 from markova.mdp.choices import Choices
 
@@ -76,7 +76,7 @@ class Bellman:
         """
         if self.choices.can_end:
             return values
-        return values - (max(values.min(), 0.0) or min(values.max(), 0.0))
+        return _centred(values)
 
     def rounding_at(self, largest: float) -> float:
         """The most that a backup is off by, counting rows that sum to 1 only up to rounding."""
@@ -107,29 +107,22 @@ def q_values(choices: Choices, discount: float, values: Floats) -> Floats:
     return choices.rewards + discount * (choices.matrix @ values) if discount else choices.rewards.copy()
 
 
-@kernel(reorder=True)
-def _dot(probabilities: Floats, start: int, values: Floats) -> float:
-    total = 0.0
-    for state in range(len(values)):
-        total += probabilities[np.uint64(start + state)] * values[state]
-    return total
-
-
 @kernel(inline=True)
 def _expected(
     offsets: Integers, targets: Integers, probabilities: Floats, pair: Any, values: Floats
 ) -> float:
-    start, stop = np.uint32(offsets[pair]), np.uint32(offsets[np.uint32(pair + 1)])
+    start, stop = np.uint64(offsets[pair]), np.uint64(offsets[np.uint32(pair + 1)])
     total = 0.0
     if stop - start == len(values):  # a full row needs no indices
-        total = _dot(probabilities, start, values)
+        for state in range(stop - start):
+            total += probabilities[start + state] * values[state]
     else:
         for entry in range(start, stop):
-            total += probabilities[entry] * values[np.uint32(targets[entry])]
+            total = fused(probabilities[entry], values[np.uint32(targets[entry])], total)
     return total
 
 
-@kernel
+@kernel(reorder=True, borrow=True)
 def _improve(
     start: int,
     stop: int,
@@ -167,7 +160,7 @@ def _improve(
     return low, high, largest
 
 
-@kernel
+@kernel(reorder=True, borrow=True)
 def _follow(
     start: int,
     stop: int,
@@ -187,6 +180,17 @@ def _follow(
         stepped[state] = value
         low, high = min(low, value - values[state]), max(high, value - values[state])
     return low, high, 0.0
+
+
+@kernel
+def _centred(values: Floats) -> Floats:
+    low, high = np.inf, -np.inf
+    for value in values:
+        low, high = min(low, value), max(high, value)
+    shift, centred = low if low > 0 else min(high, 0.0), np.empty(len(values))
+    for state in range(len(values)):
+        centred[state] = values[state] - shift
+    return centred
 
 
 @kernel

@@ -125,7 +125,7 @@ def _learn(
     return following
 
 
-@kernel
+@kernel(borrow=True)
 def _train(
     start_rows: Array,
     start_slots: Array,

@@ -172,14 +172,15 @@ def from_outcomes(states: Labels, actions: Labels, rows: Outcomes, terminal: Flo
 
 
 def terminal_values(terminal: Any, states: Labels, idle: Flags, default: Floats | float = 0.0) -> Floats:
-    """Each terminal state's value, and NaN for the others, from labels, a dict of values, or True for `idle`."""
+    """Each terminal state's value, and NaN for the others, from any form of `terminal`. True means `idle`."""
     values, defaults = np.full(len(states), np.nan), np.broadcast_to(default, len(states))
     if terminal is None or terminal is False:
         return values
     if isinstance(terminal, Mapping):
         places, given = states.indices(list(terminal)), as_floats(list(terminal.values()), "terminal")
-    elif terminal is True:
-        places, given = np.flatnonzero(idle), defaults[idle]
+    elif terminal is True or callable(terminal):
+        places = np.flatnonzero(idle if terminal is True else [bool(terminal(state)) for state in states])
+        given = defaults[places]
     else:
         flags = (
             np.iterable(terminal) and len(terminal) and all(isinstance(x, bool | np.bool_) for x in terminal)

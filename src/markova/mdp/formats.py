@@ -46,29 +46,37 @@ class Reading:
         return discount
 
 
-def read_problem(path: PathLike, options: Reading, raw: bytes | None = None) -> Problem:
-    """Read a Cassandra file, a map, a table of outcomes or a log, whichever the content shows it to be."""
-    name, raw, start = as_path(path).name, read_bytes(path) if raw is None else raw, options.start
+def read_problem(path: PathLike, options: Reading, default: float | None = None) -> Problem:
+    """Read a Cassandra file, a map, a table of outcomes or a log, whichever the content shows it to be.
+
+    The discount is `default` if neither the options nor the file have one.
+    """
+    name, raw, start = as_path(path).name, read_bytes(path), options.start
     text = "" if is_binary_table(raw) or suffix(path) in (".csv", ".tsv") else decoded(raw, name)
     if suffix(path) in (".mdp", ".pomdp") or cassandra.is_cassandra(text):
         file = cassandra.parse(text, name)
         options.allow("in Cassandra's format")
-        dynamics, discount = from_specification(file, name), options.discount_of(name, file.discount)
+        dynamics, discount = (
+            from_specification(file, name),
+            options.discount_of(name, default if file.discount is None else file.discount),
+        )
         return Problem(dynamics, discount, file.costs, file.start if start is None else start)
     if suffix(path) in (".map", ".grid") or (not options.columns and is_map(text)):
         options.allow("a map", "terminal", "step", "slip", "rewards")
         dynamics, grid, marked = from_map(
             text, options.step or 0.0, options.slip or 0.0, options.terminal, options.rewards
         )
-        return Problem(dynamics, options.discount_of(name), False, marked if start is None else start, grid)
+        return Problem(
+            dynamics, options.discount_of(name, default), False, marked if start is None else start, grid
+        )
     roles = as_roles(path, options.columns, ROW, raw)
     options.allow("a table", "terminal", "columns", "episodes")
     is_log = roles.find("episode") is not None and roles.find("probability") is None
     if is_log if options.episodes is None else options.episodes:
         dynamics, costs, fitting = from_episodes(roles, None, None, options.terminal)
-        return Problem(dynamics, options.discount_of(name), costs, start, None, fitting)
+        return Problem(dynamics, options.discount_of(name, default), costs, start, None, fitting)
     dynamics, costs = from_table(roles, None, None, options.terminal)
-    return Problem(dynamics, options.discount_of(name), costs, start)
+    return Problem(dynamics, options.discount_of(name, default), costs, start)
 
 
 def write_problem(problem: Problem, path: PathLike) -> None:

@@ -16,8 +16,6 @@ from markova.engines.graph import components_of
 from markova.mdp.bellman import EPSILON
 from markova.mdp.choices import Choices, sources
 
-_FEW_ENTRIES = 10_000  # below this, finding components costs more than it saves
-
 
 class Sweeps:
     """`estimates` are rough values at once; `sweep` improves them."""
@@ -26,12 +24,8 @@ class Sweeps:
         offsets, targets, _ = choices.rows
         self._model = (choices.first, *choices.rows, choices.rewards, discount)
         self._sources = sources(offsets.take(choices.first), targets, choices.states)
-        if len(targets) < _FEW_ENTRIES:
-            self._components = np.zeros(choices.states, np.int32)
-            members = np.arange(choices.states)
-        else:
-            self._components = -components_of(*self._sources)[0]  # of the reversed graph
-            members = np.argsort(self._components, kind="stable")
+        self._components = -components_of(*self._sources)[0]  # of the reversed graph
+        members = np.argsort(self._components, kind="stable")
         self.estimates, self._order, self._opens_layer = _best_first(
             *self._model, *self._sources, self._components, members
         )
@@ -146,7 +140,7 @@ def _best_first(
     return values, order, opens_layer
 
 
-@kernel
+@kernel(borrow=True)
 def _sweep(
     first: Integers,
     offsets: Integers,

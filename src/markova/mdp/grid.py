@@ -74,7 +74,9 @@ def _marks(given: Any, name: str) -> dict[str, float]:
     if given is None:
         return {}
     if not isinstance(given, Mapping) or not all(isinstance(v, Real) and v == v for v in given.values()):
-        raise InputError(f'For a map, {name} must be a dict from marks to numbers, such as {{"G": 10}}.')
+        raise InputError(
+            f'For a map, {name} must be a dict from marks to numbers, such as {{"G": 10}} (G=10).'
+        )
     return {str(mark): float(value) for mark, value in given.items()}
 
 

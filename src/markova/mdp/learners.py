@@ -155,12 +155,9 @@ class _Run:
         rule, found = (self.discount, trace, self.rate, self.method == "monte_carlo"), []
         with progress("Learning", self.episodes) as advance:
             for offsets, states, _, rewards, following, ends in batches:
-                found.append(
-                    (
-                        *learn_values(offsets, states, rewards, following, ends, table, *rule, seen),
-                        np.diff(offsets),
-                    )
-                )
+                targets, results = np.empty(len(states)), tuple(np.zeros((2, len(offsets) - 1)))
+                learn_values(offsets, states, rewards, following, ends, table, *rule, seen, targets, *results)
+                found.append((*results, np.diff(offsets)))
                 advance(len(offsets) - 1)
         returns, curve, lengths = map(np.concatenate, zip(*found, strict=True))
         return self._result(table, returns, lengths, self._signed(curve))

@@ -12,6 +12,7 @@ from scipy import sparse
 from markova.data.errors import ConvergenceError
 from markova.engines import linear
 from markova.mdp.bellman import Bellman, q_values
+from markova.mdp.deterministic import improved
 from markova.mdp.gauss_seidel import Sweeps
 from markova.mdp.structure import made_to_end
 
@@ -86,6 +87,19 @@ def policy_iteration(bellman: Bellman) -> Moves:
         yield
 
 
+def _deterministic(bellman: Bellman) -> Moves:
+    """Policy iteration for actions with one outcome, until the values rise no more."""
+    bellman.method = "policy_iteration"
+    choices, discount = bellman.choices, bellman.discount
+    values = np.full(choices.states, -choices.largest_reward / (1 - discount))
+    while True:
+        before, values = values, improved(choices.first, *choices.rows, choices.rewards, discount, values)
+        bellman.move(bellman.centred(values))
+        yield
+        if (values - before).max() <= 1000 * bellman.rounding_at(np.abs(values).max()):
+            return
+
+
 def linear_programming(bellman: Bellman) -> Moves:
     """Minimise Σv subject to v >= r + γPv, with HiGHS. Policy iteration adds the digits that it leaves out."""
     from scipy.optimize import linprog
@@ -106,12 +120,15 @@ def linear_programming(bellman: Bellman) -> Moves:
 
 
 def auto(bellman: Bellman) -> Moves:
-    """The cheapest solver that makes headway: one for fast mixing, one for flow, and one for all the rest."""
+    """The cheapest solver that makes headway: for paths, for fast mixing, for flow, and for all the rest."""
     choices = bellman.choices
-    if choices.longest_row > 1:
-        yield from modified_policy_iteration(bellman, patient=False)
-    if len(choices.rows[1]) <= 24 * len(choices.rewards):
-        yield from gauss_seidel(bellman, patient=False)
+    if choices.longest_row <= 1 and bellman.discount < 1:
+        yield from _deterministic(bellman)
+    else:
+        if choices.longest_row > 1:
+            yield from modified_policy_iteration(bellman, patient=False)
+        if len(choices.rows[1]) <= 24 * len(choices.rewards):
+            yield from gauss_seidel(bellman, patient=False)
     yield from policy_iteration(bellman)
 
 

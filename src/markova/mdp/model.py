@@ -38,8 +38,8 @@ class MDP(Model):
         rewards: One a state, a table of states by actions, or one a transition, laid out as `transitions`.
         discount: From 0 to 1. At 1, rewards are added up until the process ends.
         allowed: Which actions each state has: a table of true and false, or a dict of lists.
-        terminal: The states where the process ends, a dict with the value of each, or True for all that have
-            no action. A terminal state is worth its own reward if rewards are by state, and otherwise 0.
+        terminal: The states where the process ends: a list, a test, a dict with the value of each, or True
+            for all that have no action. By default one is worth its reward if rewards are by state, or else 0.
         start: A state or a law, from which episodes begin.
         costs: Whether the `rewards` are costs, to be minimised. Values are then costs too.
         axes: The order of an array's axes: "asn" or "san", for action, state and next state.
@@ -278,7 +278,7 @@ class MDP(Model):
 
     def chain(self, policy: Any) -> "MarkovChain":
         """The chain of states under a policy. Outcomes marked `terminated` lead to one more state, "end"."""
-        from markova.chain.discrete import MarkovChain
+        from markova.chain.discrete import MarkovChain  # solving alone need not load it
 
         matrix, states, start = self._problem.induced(as_chances(policy, self._problem.dynamics))
         return MarkovChain(matrix, states=states, start=start)

@@ -1,13 +1,11 @@
 """TD(λ) and Monte Carlo: the values of a policy from its episodes, wherever they came from."""
 
-import numpy as np
-
 from markova.data.arrays import Flags, Floats, Integers
 from markova.data.compiled import kernel
 from markova.mdp.control import AVERAGE, ESTIMATE, VISITS, approach
 
 
-@kernel
+@kernel(borrow=True)
 def learn_values(
     offsets: Integers,
     states: Integers,
@@ -20,15 +18,16 @@ def learn_values(
     rate: float,
     first_visits: bool,
     seen: Flags,
-) -> tuple[Floats, Floats]:
+    targets: Floats,
+    returns: Floats,
+    estimates: Floats,
+) -> None:
     """After each episode, move its states toward their λ-returns, G = r + γ((1 - λ)v(next) + λG').
 
     An episode that was cut short ends on the estimate of its last state. With `first_visits`, each state gets
-    the plain mean of the returns after its first visit. Gives each episode's return, and the estimate for its
-    first state after it.
+    the plain mean of the returns after its first visit. Fills in each episode's `returns`, and the
+    `estimates` for its first state after it.
     """
-    returns, estimates = np.zeros(len(offsets) - 1), np.empty(len(offsets) - 1)
-    targets = np.empty(len(states))
     for episode in range(len(returns)):
         start, stop = offsets[episode], offsets[episode + 1]
         later = table[following[stop - 1], ESTIMATE]
@@ -44,4 +43,3 @@ def learn_values(
         for at in range(start, stop):
             seen[states[at]] = False
         estimates[episode] = table[states[start], AVERAGE]
-    return returns, estimates

@@ -7,7 +7,7 @@ import numpy as np
 
 from markova.data.arrays import Array, Floats
 from markova.data.display import frame_of, number
-from markova.data.errors import InputError, counted
+from markova.data.errors import InputError, counted, listed
 from markova.data.model import Model
 from markova.mdp.average import bias_of
 from markova.mdp.evaluation import process_values
@@ -49,6 +49,12 @@ class RewardProcess(Model):
             False,
         )
         self._problem = Problem(from_arrays(*parts), discount, False, self._chain.start)
+        unknown = self.states[self._chain._unseen & ~self._problem.dynamics.terminal]
+        if len(unknown):
+            raise InputError(
+                f"The values depend on what follows {listed(unknown)}, which the data never shows. Say "
+                f"terminal=[{listed(unknown)}], or fit the chain with absorbing= or end=."
+            )
 
     @property
     def chain(self) -> "MarkovChain":

@@ -89,7 +89,7 @@ def rollouts(
         yield Steps(offsets[: done + 1], *(part[: offsets[done]] for part in parts))
 
 
-@kernel
+@kernel(borrow=True)
 def _roll(
     start_rows: Array,
     start_slots: Array,
