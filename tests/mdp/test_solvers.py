@@ -1,3 +1,5 @@
+import tracemalloc
+
 import gymnasium
 import numpy as np
 import pytest
@@ -65,7 +67,8 @@ def test_average_bounds_hold_against_every_policy(method):
 def test_a_horizon_is_backward_induction():
     for seed in range(SEEDS):
         arrays, discount = random_arrays(seed), [0.8, 1][seed % 2]
-        later = final = np.arange(len(arrays[1])) - 1.0
+        final = np.arange(len(arrays[1])) - 1.0
+        later = np.array([arrays[3].get(state, value) for state, value in enumerate(final)])
         mdp = built(arrays, discount)
         solution = mdp.solve(horizon=4, final=final)
         for step in reversed(range(4)):
@@ -74,6 +77,11 @@ def test_a_horizon_is_backward_induction():
             assert_allclose(solution.values[step], later, atol=1e-12)
         assert_allclose(mdp.evaluate(solution, final=final), solution.values, atol=1e-12)
         assert_allclose(solution.q_values.max(axis=2), solution.values, atol=1e-12)
+
+
+def test_the_last_move_of_a_horizon_can_reach_the_goal():
+    mdp = mk.MDP.from_grid("S.G", discount=1)
+    assert [mdp.solve(horizon=moves).value for moves in (1, 2)] == [0, 1]
 
 
 @every_method
@@ -220,3 +228,31 @@ def test_a_slow_solver_stops_at_its_limit():
 def test_the_default_tolerance_follows_the_rewards(scale):
     mdp = mk.MDP([worlds.WAIT, worlds.CUT], scale * np.array(worlds.FOREST_REWARDS), discount=0.96)
     assert_allclose(mdp.solve().values / scale, worlds.FOREST_VALUES, rtol=1e-7)
+
+
+@pytest.mark.parametrize("discount", [0.9, 0.9999])
+def test_deterministic_graphs_with_cycles(discount):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        targets, rewards = rng.integers(300, size=(2, 300)), rng.normal(size=(300, 2))
+        solution = mk.MDP(list(targets), rewards, discount=discount, terminal=range(seed % 3)).solve()
+        backup = (rewards + discount * solution.values[targets.T]).max(axis=1)
+        assert_allclose(backup[seed % 3 :], solution.values[seed % 3 :], rtol=0, atol=1e-6 * (1 - discount))
+
+
+@pytest.mark.parametrize("discount", [0.999, 1])
+def test_solving_takes_at_most_three_times_the_models_memory(discount):
+    def grid(side):
+        return mk.MDP.from_grid(
+            ["." * side] * (side - 1) + ["." * (side - 1) + "G"], discount=discount, step=-1, slip=0.2
+        )
+
+    grid(50).solve()  # compiling is not counted
+    mdp = grid(150)
+    size = sum(part.nbytes for part in mdp._parts().values() if isinstance(part, np.ndarray))
+    tracemalloc.start()
+    try:
+        mdp.solve()
+        assert size / 2 < tracemalloc.get_traced_memory()[1] < 3 * size
+    finally:
+        tracemalloc.stop()

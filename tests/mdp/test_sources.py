@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import markova as mk
 from tests.mdp import worlds
 
-TABLE = "state,action,next,probability,reward\n1,go,2,0.5,1\n1,go,end,0.5,3\n2,go,end,1,2\n2,back,1,1,0.5\nend,,,,10\n"
+TABLE = "state,action,next,probability,reward\n1,go,2,0.5,1\n1,go,end,0.5,3\n"
+TABLE += "2,go,end,1,2\n2,back,1,1,0.5\nend,,,,10\n"
 
 
 @pytest.mark.parametrize(
@@ -91,6 +92,7 @@ def test_a_log_is_sorted_within_episodes_and_never_crosses_them():
     assert_allclose(mdp.solve().values, [8, 5])
     assert mdp.fitting.log_likelihood == pytest.approx(np.log(4 / 27))
     assert (mdp.fitting.observations, mdp.fitting.parameters) == (5, 1)
+    assert_array_equal(mdp.start, [1, 0])
     assert list(mdp.chain("go").states) == ["x", "y", "end"]
 
 
@@ -105,6 +107,7 @@ def test_episodes_as_lists():
     episodes = [[((0, 0), "a", 1, (0, 1)), ((0, 1), "b", 2, "out", True)], [((0, 0), "b", 0, "out", True)]]
     mdp = mk.MDP.fit(episodes, discount=1)
     assert dict(zip(mdp.states, mdp.solve().values, strict=True)) == {"out": 0, (0, 0): 3, (0, 1): 2}
+    assert mdp.solve().value == 3
     assert_array_equal(mdp.allowed, [[False, False], [True, True], [False, True]])
 
 

@@ -56,7 +56,6 @@ def test_a_policy_that_misses_its_values_fails_the_check():
     solution = worlds.forest().solve()
     solution._best = solution._best._replace(policy=solution._best.policy + 1)
     assert [block.passed for block in page_of(solution).sections[1].blocks if isinstance(block, Check)] == [
-        True,
         False,
     ]
 

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from markova.data.arrays import Floats, Integers
-from markova.data.compiled import fused, kernel
+from markova.data.compiled import fused, kernel, prefetch
 from markova.data.parallel import map_parts, spans
 from markova.mdp.choices import Choices
 
 EPSILON = float(np.finfo(np.float64).eps)
 _ENTRIES_A_PART = 150_000
+_CACHED_ENTRIES, _AHEAD = 1_000_000, 12  # the rows of a larger model are requested so many states early
 
 
 class Bellman:
@@ -122,6 +123,17 @@ def _expected(
     return total
 
 
+@kernel(inline=True)
+def _request(offsets: Integers, targets: Integers, probabilities: Floats, pair: Any) -> None:
+    """Start loading the two ends of a row. The processor cannot guess which rows are skipped."""
+    start, last = offsets[pair], offsets[np.uint32(pair + 1)] - 1
+    prefetch(targets, start)
+    prefetch(targets, last)
+    prefetch(probabilities, start)
+    prefetch(probabilities, start + 8)
+    prefetch(probabilities, last)
+
+
 @kernel(reorder=True, borrow=True)
 def _improve(
     start: int,
@@ -140,8 +152,14 @@ def _improve(
 ) -> tuple[float, float, float]:
     low, high, largest = np.inf, -np.inf, 0.0
     for state in range(np.uint32(start), np.uint32(stop)):
+        if state + _AHEAD < stop and len(targets) > _CACHED_ENTRIES:
+            soon = np.uint32(state + _AHEAD)
+            for pair in range(np.uint32(first[soon]), np.uint32(first[soon + 1])):
+                if ceilings[pair] + slack >= values[soon] + low:
+                    _request(offsets, targets, probabilities, pair)
         begin, end = np.uint32(first[state]), np.uint32(first[state + 1])
-        favourite, highest = begin, -np.inf
+        favourite: Any = begin
+        highest = -np.inf
         for pair in range(begin, end):
             ceilings[pair] += slack
             if ceilings[pair] > highest:
@@ -175,6 +193,10 @@ def _follow(
 ) -> tuple[float, float, float]:
     low, high = np.inf, -np.inf
     for state in range(np.uint32(start), np.uint32(stop)):
+        if state + 2 * _AHEAD < stop and len(targets) > _CACHED_ENTRIES:
+            prefetch(rewards, policy[np.uint32(state + 2 * _AHEAD)])
+            prefetch(offsets, policy[np.uint32(state + 2 * _AHEAD)])
+            _request(offsets, targets, probabilities, np.uint32(policy[np.uint32(state + _AHEAD)]))
         pair = np.uint32(policy[state])
         value = rewards[pair] + discount * _expected(offsets, targets, probabilities, pair, values)
         stepped[state] = value

@@ -93,10 +93,17 @@ class _Parser:
                 raise InputError("An O line needs 'observations:' in the header.")
             self._colon(word)
             self._read_rule(key, tables[key])
-        labels = [self._labels["states"], self._labels["actions"]]
+        labels = self._labels["states"], self._labels["actions"]
         observations = self._labels.get("observations")
         return Specification(
-            self._discount, self._costs, *labels, observations, self._start, *tables.values()
+            self._discount,
+            self._costs,
+            *labels,
+            observations,
+            self._start,
+            tables["t"],
+            tables["o"],
+            tables["r"],
         )
 
     def _read_header(self) -> None:

@@ -1,4 +1,4 @@
-"""The T, O or R lines of a Cassandra file: rules with wildcards, of which the last that fits a cell counts."""
+"""The T, O or R lines of a Cassandra file: rules with wildcards, where the last that fits a cell counts."""
 
 import math
 from array import array

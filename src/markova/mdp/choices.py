@@ -1,6 +1,7 @@
 """A decision process as the solvers see it: plain arrays, with a row for each state-action pair."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -62,16 +63,19 @@ class Choices:
         stops = np.full(count, np.nan) if stops is None else stops
         pairs, stopping = np.flatnonzero(keep), np.flatnonzero(~np.isnan(stops))
         owners = np.concatenate([stopping, nodes[self.owners[pairs]]])
-        order = np.argsort(owners, kind="stable")
-        origin = np.concatenate([np.full(len(stopping), -1), pairs])[order]
+        first = starts(owners, count)
+        origin = np.concatenate([np.full(len(stopping), -1), pairs], dtype=np.int32)
+        origin = origin[np.argsort(owners, kind="stable")]
+        del pairs, owners  # the peak comes below
         real = origin >= 0
         rows = self.matrix[origin[real]]
         offsets = rows.indptr[np.append(0, np.cumsum(real))]
         targets = nodes.astype(np.int32)[rows.indices]
         matrix = sparse.csr_array((rows.data, targets, offsets), (len(origin), count))
         matrix.sum_duplicates()
-        rewards = np.where(real, self.rewards[origin], stops[owners[order]])
-        return Choices(starts(owners, count), matrix, rewards, ~real | self.ends[origin]), origin
+        rewards = self.rewards[origin]
+        rewards[~real] = stops[stopping]
+        return Choices(first, matrix, rewards, ~real | self.ends[origin]), origin
 
     def best(self, scores: Floats) -> Integers:
         """The first pair of each state that has the highest score."""
@@ -113,9 +117,9 @@ def best_pairs(first: Integers, scores: Floats) -> Integers:
     """The first pair of each state that has the highest score."""
     best = np.empty(len(first) - 1, np.int32)
     for state in range(len(best)):
-        chosen = np.uint32(first[state])
+        chosen: Any = np.uint32(first[state])
+        highest = -np.inf
         for pair in range(chosen, np.uint32(first[state + 1])):
-            if scores[pair] > scores[chosen]:
-                chosen = pair
+            chosen, highest = pair if scores[pair] > highest else chosen, max(highest, scores[pair])
         best[state] = chosen
     return best

@@ -1,4 +1,4 @@
-"""Q-learning and SARSA: one update, made in a compiled loop for an MDP and step by step for an environment."""
+"""Q-learning and SARSA: one update, in a compiled loop for an MDP and step by step for an environment."""
 
 from typing import NamedTuple
 
@@ -88,17 +88,17 @@ def approach(table: Floats, row: int, target: float, rate: float) -> None:
 @kernel(inline=True)
 def _choose(first: Integers, table: Floats, state: int, chance: float, stream: Array) -> int:
     """Any pair with this `chance`, and otherwise one of the best."""
-    start, stop = np.int64(first[state]), np.int64(first[state + 1])
+    start, stop = int(first[state]), int(first[state + 1])
     if uniform(stream) < chance:
-        return start + below(stream, stop - start)  # type: ignore[return-value, arg-type]
+        return start + below(stream, stop - start)
     chosen, ties = start, 1
     for pair in range(start + 1, stop):
         if table[pair, ESTIMATE] > table[chosen, ESTIMATE]:
-            chosen, ties = pair, 1  # type: ignore[assignment]
+            chosen, ties = pair, 1
         elif table[pair, ESTIMATE] == table[chosen, ESTIMATE]:
             ties += 1
-            chosen = pair if below(stream, ties) == 0 else chosen  # type: ignore[assignment]
-    return chosen  # type: ignore[return-value]
+            chosen = pair if below(stream, ties) == 0 else chosen
+    return chosen
 
 
 @kernel(inline=True)

@@ -4,9 +4,11 @@ An improvement spreads backward along the moves, as in Bellman and Ford's algori
 never finish, so after a while the policy is evaluated exactly, which takes one walk along it.
 """
 
+from typing import Any
+
 import numpy as np
 
-from markova.data.arrays import Floats, Integers
+from markova.data.arrays import Array, Floats, Integers
 from markova.data.compiled import kernel
 
 _PASSES = 8  # how often a state may be taken up, on average, before the policy is evaluated
@@ -29,7 +31,8 @@ def improved(
     # The moves into each state form a linked list, which one pass can build.
     heads, links = np.full(count, _NONE, np.uint32), np.empty((len(rewards), 2), np.uint32)
     for state in range(np.uint32(count)):
-        best, choice = -np.inf, np.uint32(0)
+        choice: Any = np.uint32(0)
+        best = -np.inf
         for pair in range(np.uint32(first[state]), np.uint32(first[state + np.uint32(1)])):
             q, entry = rewards[pair], np.uint32(offsets[pair])
             if entry < np.uint32(offsets[pair + np.uint32(1)]):
@@ -67,7 +70,7 @@ def _evaluated(
     probabilities: Floats,
     rewards: Floats,
     discount: float,
-    chosen: Integers,
+    chosen: Array,
 ) -> Floats:
     """Walk to the end, to a state that has its value, or around a cycle, and fill the values in backward."""
     count = len(chosen)

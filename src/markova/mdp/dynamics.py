@@ -30,6 +30,11 @@ class Outcomes(NamedTuple):
     reward: Floats
     terminated: Flags
 
+    def take(self, rows: Integers | Flags) -> "Outcomes":
+        """Only these rows."""
+        parts: Any = [part[rows] for part in self]
+        return Outcomes(*parts)
+
 
 @dataclass(frozen=True, eq=False)
 class Dynamics(Pairs):
@@ -108,15 +113,17 @@ class Dynamics(Pairs):
             entry = np.argmin(chances >= 0)
             pair = np.searchsorted(self.offsets, entry, side="right") - 1
             raise InputError(
-                f"The probability that {self.describe(pair)} leads to {quoted(self.states[self.targets[entry]])} "
-                f"is {chances[entry]}. It must be a number from 0 to 1."
+                f"The probability that {self.describe(pair)} leads to "
+                f"{quoted(self.states[self.targets[entry]])} is {chances[entry]}. "
+                "It must be a number from 0 to 1."
             )
         sums = np.where(self.pair_actions == STOP, 1.0, self.matrix() @ np.ones(len(self.states)))
         misses, lengths = np.abs(sums - 1), np.diff(self.offsets)
         if misses.max() > TOLERANCE + 1e-12:
             pair = np.argmax(misses > TOLERANCE + 1e-12)
             raise InputError(
-                f"The probabilities of {self.describe(pair)} sum to {sums[pair]:.10g}, not 1. {self._hint(pair)}"
+                f"The probabilities of {self.describe(pair)} sum to {sums[pair]:.10g}, not 1. "
+                f"{self._hint(pair)}"
             )
         # Rows that are right up to rounding are left as they are, so saving and loading changes no bit.
         off = misses > (lengths + 2) * EPSILON / 2
@@ -182,12 +189,10 @@ def terminal_values(terminal: Any, states: Labels, idle: Flags, default: Floats 
         places = np.flatnonzero(idle if terminal is True else [bool(terminal(state)) for state in states])
         given = defaults[places]
     else:
-        flags = (
-            np.iterable(terminal) and len(terminal) and all(isinstance(x, bool | np.bool_) for x in terminal)
-        )
-        places = (
-            np.flatnonzero(terminal) if flags and len(terminal) == len(states) else states.indices(terminal)
-        )
+        items = list(terminal) if np.iterable(terminal) else []
+        is_mask = len(items) == len(states) and all(isinstance(item, bool | np.bool_) for item in items)
+        whole = terminal in states or isinstance(terminal, str) or not np.iterable(terminal)
+        places = np.flatnonzero(items) if is_mask else states.indices(terminal if whole else items)
         given = defaults[places]
     if given.shape != places.shape:
         raise InputError("As a dict, terminal must give one number for each state in it.")

@@ -18,8 +18,8 @@ from markova.mdp.simulator import Steps
 
 MOST_PAIRS = 10_000_000
 # The classes whose `step` passes on what the environment does.
-_HARMLESS = ("Wrapper", "TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics")
-_HARMLESS += ("RecordVideo", "RenderCollection", "HumanRendering")
+_HARMLESS = {"Wrapper", "TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics"}
+_HARMLESS |= {"RecordVideo", "RenderCollection", "HumanRendering"}
 
 
 def pairs_of(env: Any) -> Pairs:
@@ -50,8 +50,8 @@ def from_environment(env: Any) -> tuple[Dynamics, Floats | None, Grid | None]:
             rows += [(s, a, states.index(to), p, r, end) for p, to, r, end in core.P[state][action]]
         except (LookupError, TypeError, ValueError) as error:
             raise InputError(
-                f"P[{quoted(state)}][{quoted(action)}] must list (probability, next state, reward, terminated): "
-                f"{error}"
+                f"P[{quoted(state)}][{quoted(action)}] must list (probability, next state, reward, "
+                f"terminated): {error}"
             ) from None
     table = np.array(rows, np.float64).reshape(-1, 6).T
     outcomes = Outcomes(*table[:3].astype(np.int64), table[3], table[4], table[5] != 0)  # type: ignore[call-arg]

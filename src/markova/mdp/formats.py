@@ -73,8 +73,7 @@ def read_problem(path: PathLike, options: Reading, default: float | None = None)
     options.allow("a table", "terminal", "columns", "episodes")
     is_log = roles.find("episode") is not None and roles.find("probability") is None
     if is_log if options.episodes is None else options.episodes:
-        dynamics, costs, fitting = from_episodes(roles, None, None, options.terminal)
-        return Problem(dynamics, options.discount_of(name, default), costs, start, None, fitting)
+        return from_episodes(roles, options.discount_of(name, default), None, None, options.terminal, start)
     dynamics, costs = from_table(roles, None, None, options.terminal)
     return Problem(dynamics, options.discount_of(name, default), costs, start)
 

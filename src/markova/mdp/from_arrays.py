@@ -67,12 +67,12 @@ def from_arrays(
         offsets,
         targets,
         probabilities,
-        payoffs and _picked(payoffs, owners, pair_actions + STOP, offsets, targets),
+        None if payoffs is None else _picked(payoffs, owners, pair_actions + STOP, offsets, targets),
     )
 
 
 def state_numbers(numbers: Any, states: Labels, name: str) -> Floats:
-    """A number for each state, from one number, a vector, or a dict or series with 0 for the states left out."""
+    """A number for each state, from one number, a vector, or a dict or series with 0 for the rest."""
     spread = by_label(numbers, states)
     vector = as_floats(numbers if spread is None else spread, name)
     if vector.shape not in ((), (len(states),)):

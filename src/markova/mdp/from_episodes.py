@@ -1,29 +1,41 @@
 """The most likely decision process behind logged episodes."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from markova.data.arrays import Integers
 from markova.data.errors import InputError
 from markova.data.fitting import Fitting
 from markova.data.labels import Labels
-from markova.mdp.dynamics import Dynamics, Outcomes, from_outcomes, terminal_values
+from markova.mdp.dynamics import Outcomes, from_outcomes, terminal_values
 from markova.mdp.from_table import Roles, action_codes, as_roles, require, shared_codes
+from markova.mdp.problem import Problem
 
 _STEP = ("state", "action", "reward", "next", "terminated")
 
 
 def logged(episodes: Any, names: Mapping[str, str] | None) -> Roles:
     """A log as a table, from any table or from a list of episodes, each a list of steps."""
-    if isinstance(episodes, list | tuple) and all(map(_is_episode, episodes)):
-        episodes = [step for episode in episodes for step in episode]
-    return as_roles(episodes, names, _STEP)
+    if not isinstance(episodes, list | tuple) or not all(map(_is_episode, episodes)):
+        return as_roles(episodes, names, _STEP)
+    roles = as_roles([step for episode in episodes for step in episode], names, _STEP)
+    if roles.find("episode") is not None:
+        return roles
+    numbers = np.repeat(np.arange(len(episodes)), [len(episode) for episode in episodes])
+    columns = (*roles.table.columns, replace(roles.table.columns[0], name="episode", cells=numbers))
+    return roles._replace(table=replace(roles.table, columns=columns))
 
 
-def from_episodes(roles: Roles, states: Any, actions: Any, terminal: Any) -> tuple[Dynamics, bool, Fitting]:
+def from_episodes(
+    roles: Roles, discount: Any, states: Any, actions: Any, terminal: Any, start: Any
+) -> Problem:
     """Each outcome gets its share of its pair's visits, and its mean reward."""
-    steps, labels, action_labels = _steps(roles, states, actions, terminal)
+    steps, labels, action_labels, firsts = _steps(roles, states, actions, terminal)
+    if start is None and len(firsts):
+        start = np.bincount(firsts, minlength=len(labels)) / len(firsts)
     if not len(steps.state):
         raise InputError("The log has no whole step: a state, an action and the state that followed.")
     pairs, pair = np.unique(steps.state * len(action_labels) + steps.action, return_inverse=True)
@@ -32,26 +44,33 @@ def from_episodes(roles: Roles, states: Any, actions: Any, terminal: Any) -> tup
     shares = counts / np.bincount(pair)[pair[rows]]
     # Averaging the differences from one of them keeps a constant reward exact.
     rewards = steps.reward[rows] + np.bincount(outcome, steps.reward - steps.reward[rows][outcome]) / counts
-    outcomes = Outcomes(*(part[rows] for part in steps))._replace(probability=shares, reward=rewards)
+    outcomes = steps.take(rows)._replace(probability=shares, reward=rewards)
     finals = terminal_values(terminal, labels, np.bincount(steps.state, minlength=len(labels)) == 0)
     fitting = Fitting(float(counts @ np.log(shares)), len(keys), len(rows) - len(pairs))
-    return from_outcomes(labels, action_labels, outcomes, finals), roles.pay()[1], fitting
+    dynamics = from_outcomes(labels, action_labels, outcomes, finals)
+    return Problem(dynamics, discount, roles.pay()[1], start, None, fitting)
 
 
-def _steps(roles: Roles, states: Any, actions: Any, terminal: Any) -> tuple[Outcomes, Labels, Labels]:
-    """The steps whose outcome is known."""
+def _steps(
+    roles: Roles, states: Any, actions: Any, terminal: Any
+) -> tuple[Outcomes, Labels, Labels, Integers]:
+    """The steps whose outcome is known, the states, the actions, and the first state of each episode."""
     explicit = roles.find("next") is not None or roles.find("episode") is None
     codes, labels = shared_codes([roles.column(role) for role in ("state", "next")[: 1 + explicit]], states)
     state, following = codes[0], codes[-1]
     action, action_labels = action_codes(roles.column("action"), actions)
     rewards, terminated = roles.pay()[0].numbers(), roles.flags("terminated")
     require(roles.column("state"), state >= 0, "a state")
-    if not explicit:
-        episode, clock = roles.column("episode").groups()[0], roles.find("step")
-        require(roles.column("episode"), episode >= 0, "the name of an episode")
+    firsts = state[:0]
+    if (episodes := roles.find("episode")) is not None:
+        episode, clock = episodes.groups()[0], roles.find("step")
+        require(episodes, episode >= 0, "the name of an episode")
         order = np.argsort(episode, kind="stable") if clock is None else np.lexsort((clock.times(), episode))
-        following, same = np.full(len(state), -1), episode[order[1:]] == episode[order[:-1]]
-        following[order[:-1][same]] = state[order[1:][same]]
+        same = episode[order[1:]] == episode[order[:-1]]
+        firsts = state[order[np.append(True, ~same)]]
+        if not explicit:
+            following = np.full(len(state), -1)
+            following[order[:-1][same]] = state[order[1:][same]]
     last = (following < 0) & (action >= 0)
     if roles.find("terminated") is None and last.any():
         if not isinstance(terminal, bool):
@@ -67,7 +86,7 @@ def _steps(roles: Roles, states: Any, actions: Any, terminal: Any) -> tuple[Outc
     steps = Outcomes(
         state, action, np.where(last, state, following), np.ones(len(state)), rewards, terminated
     )
-    return Outcomes(*(part[known] for part in steps)), labels, action_labels
+    return steps.take(known), labels, action_labels, firsts
 
 
 def _is_episode(item: Any) -> bool:

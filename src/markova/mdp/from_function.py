@@ -38,7 +38,7 @@ def explore(
             before = len(codes)
             for action in choices(state) or ():
                 found = successors(state, action)
-                # Only the answer's shape is judged here: an exception in the caller's function passes as it is.
+                # Only the answer's shape is judged: an exception in the caller's function passes as it is.
                 outcomes = [found] if isinstance(found, tuple) else [] if found is None else _listed(found)
                 try:
                     number = action_places.setdefault(action, len(action_places))
@@ -50,15 +50,15 @@ def explore(
                         codes.extend((position, number, place(target) if chance else position))
                 except (TypeError, ValueError) as error:
                     raise InputError(
-                        f"For action {quoted(action)} in state {quoted(state)}, the function gave {quoted(outcomes)} "
-                        f"({error}). It must give a tuple (next, reward), a list of (next, probability, reward), "
-                        "or None. A state is text, a number or a tuple."
+                        f"For action {quoted(action)} in state {quoted(state)}, the function gave "
+                        f"{quoted(outcomes)} ({error}). It must give a tuple (next, reward), a list of "
+                        "(next, probability, reward), or None. A state is text, a number or a tuple."
                     ) from None
             finals.append(np.nan if len(codes) > before else 0.0)
             if len(states) > limit:
                 raise InputError(
-                    f"More than {limit:,} states can be reached, such as {quoted(states[-1])}. Bound them, or "
-                    "raise limit."
+                    f"More than {limit:,} states can be reached, such as {quoted(states[-1])}. Bound them, "
+                    "or raise limit."
                 )
             advance()
     if not codes:

@@ -50,8 +50,8 @@ class Roles(NamedTuple):
         column = self.find(role)
         if column is None:
             raise InputError(
-                f"{self.table.source} has no column {quoted(role)}. Its columns are {listed(self.table.names)}. "
-                f'Say which it is with columns={{"{role}": ...}} (--{role}).'
+                f"{self.table.source} has no column {quoted(role)}. Its columns are "
+                f'{listed(self.table.names)}. Say which it is with columns={{"{role}": ...}} (--{role}).'
             )
         return column
 
@@ -61,7 +61,7 @@ class Roles(NamedTuple):
         found = named or [role for role in ("reward", "cost") if self.find(role) is not None] or ["reward"]
         if len(found) > 1:
             raise InputError(
-                f"{self.table.source} has both rewards and costs. Pick one with columns= (--reward or --cost)."
+                f"{self.table.source} has rewards and costs. Pick one with columns= (--reward or --cost)."
             )
         return self.column(found[0]), found[0] == "cost"
 
@@ -99,7 +99,7 @@ def as_roles(
 
 
 def from_table(roles: Roles, states: Any, actions: Any, terminal: Any) -> tuple[Dynamics, bool]:
-    """The dynamics, and whether they have costs. A row with no action and no next state is a terminal state."""
+    """The dynamics, and whether they have costs. A row with only a state and a value is a terminal state."""
     (state, following), labels = shared_codes([roles.column("state"), roles.column("next")], states)
     action, action_labels = action_codes(roles.column("action"), actions)
     column, costs = roles.pay()
@@ -116,7 +116,7 @@ def from_table(roles: Roles, states: Any, actions: Any, terminal: Any) -> tuple[
     finals = terminal_values(terminal, labels, np.bincount(state[~final], minlength=len(labels)) == 0)
     finals[state[final]] = rewards[final]
     rows = Outcomes(state, action, following, probabilities, rewards, roles.flags("terminated"))
-    return from_outcomes(labels, action_labels, Outcomes(*(part[~final] for part in rows)), finals), costs
+    return from_outcomes(labels, action_labels, rows.take(~final), finals), costs
 
 
 def to_table(dynamics: Dynamics, costs: bool) -> pl.DataFrame:
@@ -186,7 +186,8 @@ def _by_column(rows: Any, order: Sequence[str]) -> dict[str, Any]:
     for number, row in enumerate(rows):
         if not isinstance(row, list | tuple | np.ndarray) or len(row) not in (len(order) - 1, len(order)):
             raise InputError(
-                f"Row {number} must be ({', '.join(order[:-1])}) with an optional {order[-1]}, not {quoted(row)}."
+                f"Row {number} must be ({', '.join(order[:-1])}) with an optional {order[-1]}, "
+                f"not {quoted(row)}."
             )
     return {name: [row[at] if at < len(row) else None for row in rows] for at, name in enumerate(order)}
 

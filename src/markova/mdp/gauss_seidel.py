@@ -22,14 +22,13 @@ class Sweeps:
 
     def __init__(self, choices: Choices, discount: float) -> None:
         offsets, targets, _ = choices.rows
-        self._model = (choices.first, *choices.rows, choices.rewards, discount)
-        self._sources = sources(offsets.take(choices.first), targets, choices.states)
-        self._components = -components_of(*self._sources)[0]  # of the reversed graph
+        self._choices, self._discount, self._joined = choices, discount, 0
+        into = sources(offsets.take(choices.first), targets, choices.states)
+        self._components = -components_of(*into)[0]  # of the reversed graph
         members = np.argsort(self._components, kind="stable")
         self.estimates, self._order, self._opens_layer = _best_first(
-            *self._model, *self._sources, self._components, members
+            choices.first, *choices.rows, choices.rewards, discount, *into, self._components, members
         )
-        self._joined = 0
 
     @property
     def widest_layer(self) -> int:
@@ -40,15 +39,56 @@ class Sweeps:
         """The values after the work of so many full sweeps, or once no residual is above `threshold`."""
         count = len(self._order)
         if not self._joined:
+            # A copy in the order of the sweeps keeps the band in the processor's cache.
+            self._places = np.empty(count, np.int32)
+            self._places[self._order] = np.arange(count)
+            choices = self._choices
+            first, offsets, targets, *rest = _renumbered(
+                choices.first, *choices.rows, choices.rewards, self._order, self._places
+            )
+            into = sources(offsets.take(first), targets, count)
+            self._model: Any = (
+                first,
+                offsets,
+                targets,
+                *rest,
+                self._discount,
+                *into,
+                self._components[self._order],
+            )
             self._values, self._unseen = np.full(count, np.nan), np.full(count, np.inf)
-            places = np.empty(count, np.int32)
-            places[self._order] = np.arange(count)
-            self._sources = self._sources[0], places[self._sources[1]]
-        band = (self._components, self._order, self._opens_layer, self._joined)
-        self._joined = _sweep(
-            *self._model, *self._sources, *band, self._values, self._unseen, threshold, sweeps * count
-        )
-        return np.where(np.isnan(self._values), self.estimates, self._values)
+        arguments = (*self._model, self._opens_layer, self._joined, self._values, self._unseen)
+        self._joined = _sweep(*arguments, threshold, sweeps * count)
+        values = self._values.take(self._places)
+        return np.where(np.isnan(values), self.estimates, values)
+
+
+@kernel
+def _renumbered(
+    first: Integers,
+    offsets: Integers,
+    targets: Integers,
+    probabilities: Floats,
+    rewards: Floats,
+    order: Integers,
+    places: Integers,
+) -> tuple[Integers, Integers, Integers, Floats, Floats]:
+    """The same five arrays, with state `order[i]` as state i."""
+    new_first, new_offsets, new_targets = np.zeros_like(first), np.zeros_like(offsets), np.empty_like(targets)
+    new_probabilities, new_rewards = np.empty_like(probabilities), np.empty_like(rewards)
+    pairs = entries = 0
+    for place, state in enumerate(order):
+        for pair in range(first[state], first[state + 1]):
+            for entry in range(np.uint32(offsets[pair]), np.uint32(offsets[pair + 1])):
+                new_targets[entries], new_probabilities[entries] = (
+                    places[targets[entry]],
+                    probabilities[entry],
+                )
+                entries += 1
+            new_rewards[pairs], new_offsets[pairs + 1] = rewards[pair], entries
+            pairs += 1
+        new_first[place + 1] = pairs
+    return new_first, new_offsets, new_targets, new_probabilities, new_rewards
 
 
 @kernel(inline=True)
@@ -149,9 +189,8 @@ def _sweep(
     rewards: Floats,
     discount: float,
     source_offsets: Integers,
-    source_places: Integers,
+    source_states: Integers,
     components: Integers,
-    order: Integers,
     opens_layer: Flags,
     joined: int,
     values: Floats,
@@ -161,32 +200,31 @@ def _sweep(
 ) -> int:
     """Sweep the first `joined` states and more, and say how many have joined then.
 
-    `unseen` is, by place, how far a state's successors have moved since it was last swept.
+    `unseen` is how far a state's successors have moved since it was last swept.
     """
-    count, begin = len(order), 0
+    count, begin = len(values), 0
     while work > 0 and begin < count:
         settled = begin == joined
-        if joined < count and (settled or components[order[joined]] == components[order[joined - 1]]):
+        if joined < count and (settled or components[joined] == components[joined - 1]):
             joined += 1
             while not opens_layer[joined]:
                 joined += 1
         again = joined
         work -= (joined - begin) / 32
-        for place in range(np.uint32(begin), np.uint32(joined)):
-            if unseen[place] <= threshold:
+        for state in range(np.uint32(begin), np.uint32(joined)):
+            if unseen[state] <= threshold:
                 continue
-            state = np.uint32(order[place])
             old, values[state] = values[state], np.nan
             new = _settled(first, offsets, targets, probabilities, rewards, discount, state, values)
             values[state] = new if np.isfinite(new) else 0.0
             change = np.inf if np.isnan(old) else abs(values[state] - old)
             if change > EPSILON * abs(new):
                 for entry in range(np.uint32(source_offsets[state]), np.uint32(source_offsets[state + 1])):
-                    source = np.uint32(source_places[entry])
+                    source = np.uint32(source_states[entry])
                     unseen[source] += change
-                    if source < min(again, np.int64(place)) and unseen[source] > threshold:
-                        again = np.int64(source)
-            unseen[place] = 0.0
+                    if source < state and source < again and unseen[source] > threshold:
+                        again = source_states[entry]
+            unseen[state] = 0.0
             work -= 1
         begin = again
     return joined

@@ -53,7 +53,7 @@ def from_map(
     walled = np.pad(cells, 1, constant_values=-1)
     moves = np.column_stack([walled[rows + 1 + down, columns + 1 + right] for down, right in ARROWS.values()])
     moves = np.where(moves < 0, np.arange(count)[:, None], moves)
-    turns = (np.arange(4)[:, None] + [0, 1, 3]) % 4  # ahead, and to each side
+    turns: Any = (np.arange(4)[:, None] + [0, 1, 3]) % 4  # ahead, and to each side
     pay = as_floats([paid.get(mark, 0.0) for mark in marks], "step and rewards")[kinds]
     outcomes = Outcomes(
         np.repeat(np.arange(count), 12),
@@ -92,14 +92,16 @@ def _read(text: Any, known: set[str]) -> tuple[list[str], Integers]:
     if all(len(row) == 1 for row in rows.values()) and not all(w in known or _NUMBER(w) for w in words):
         rows = {number: list(row[0]) for number, row in rows.items()}
     places: dict[str, int] = {}
-    marks, codes, top = [], [], next(iter(rows))
+    marks: list[str] = []
+    codes, top = [], next(iter(rows))
     for number, row in rows.items():
         for cell in sorted(set(row) - places.keys(), key=row.index):
             mark = cell if cell in known else cell.upper()
             if mark not in known and not _NUMBER(mark):
                 raise InputError(
-                    f"Line {number} of the map has the mark {quoted(cell)}. The marks are {listed(sorted(known), most=20)} "
-                    "and numbers, with spaces between all cells or none. Add others with terminal= or rewards=."
+                    f"Line {number} of the map has the mark {quoted(cell)}. The marks are "
+                    f"{listed(sorted(known), most=20)} and numbers, with spaces between all cells or none. "
+                    "Add others with terminal= (--terminal) or rewards= (--terrain)."
                 )
             places[cell] = len(marks)
             marks.append(mark)

@@ -38,7 +38,7 @@ def q_learning(
         source: An MDP, or a Gymnasium environment with discrete observations and actions.
         steps: The most steps of an episode. One that is cut short is not taken to have ended.
         discount: The MDP's by default. An environment has none, so it needs one.
-        learning_rate: A constant. By default it falls with each pair's visits, and the estimates are averaged.
+        learning_rate: A constant. By default it falls with each pair's visits, and estimates are averaged.
         exploration: The chance of a random action: one number, or one an episode. By default it falls from 1
             to 0 over the run.
         initial: The first estimate. A hopeful one makes the learner try everything.
@@ -58,9 +58,9 @@ def sarsa(
     initial: float = 0.0,
     seed: Seed = 0,
 ) -> Learning:
-    """Like `q_learning`, toward r + γ Q(next, a') for the action a' that is taken (Rummery and Niranjan, 1994).
+    """Like `q_learning`, toward r + γ Q(next, a') for the action a' that is taken next.
 
-    So it learns the best policy for an agent that keeps exploring.
+    So it learns the best policy for an agent that keeps exploring (Rummery and Niranjan, 1994).
     """
     return _Run("sarsa", source, episodes, steps, discount, learning_rate, seed).control(exploration, initial)
 

@@ -20,6 +20,9 @@ Moves = Iterator[None]
 Method = Callable[[Bellman], Moves]
 
 _SWEEPS_A_MOVE = 16
+# In steps of one policy: about the cost of ordered sweeps, and of policy iteration on many states.
+_SHORT_PATIENCE, _LONG_PATIENCE = 400, 4000
+_FEW_STATES = 2000
 
 
 def value_iteration(bellman: Bellman) -> Moves:
@@ -31,34 +34,42 @@ def value_iteration(bellman: Bellman) -> Moves:
         yield
 
 
-def modified_policy_iteration(bellman: Bellman, *, patient: bool = True) -> Moves:
+def modified_policy_iteration(bellman: Bellman, patience: float = math.inf) -> Moves:
     """Follow the greedy policy until the residual is a small part of what it was, and then improve it.
 
-    Unless it is `patient`, it gives up on a policy that mixes slowly.
+    It gives up once two policies in a row mix so slowly that they would need over `patience` more steps.
     """
     bellman.method = "modified_policy_iteration"
-    bellman.start()
-    while True:
-        values, spans = bellman.backup, [bellman.residual]
+    if not len(bellman.policy):
+        bellman.start()
+    slow, spent = 0, 0
+    while spent <= 3 * patience:
+        values, spans, hopeless = bellman.backup, [bellman.residual], False
         enough = max(bellman.residual / 100, bellman.goal / 2, bellman.rounding)
-        while spans[-1] > enough and len(spans) <= 50:
+        while spans[-1] > enough and len(spans) <= 50 and not hopeless:
             values, span = bellman.follow(values)
             spans.append(span)
-            if not patient and len(spans) > 4 and span > 0.6 * spans[-5]:
-                return
+            hopeless = len(spans) > 4 and 4 * _steps_left(bellman, span, span / spans[-5]) > patience
+        slow, spent = slow + 1 if hopeless else 0, spent + len(spans)
+        if slow == 2:
+            return
         bellman.move(bellman.centred(values))
         yield
 
 
 def gauss_seidel(bellman: Bellman, *, patient: bool = True) -> Moves:
-    """Ordered sweeps in place. Unless it is `patient`, it gives up where linear solves would be quicker."""
+    """Ordered sweeps in place. Unless it is `patient`, it gives up where another solver would be quicker."""
     bellman.method = "gauss_seidel"
-    sweeps = Sweeps(bellman.choices, bellman.discount)
-    bellman.move(sweeps.estimates)  # exact already, for most deterministic processes
+    choices = bellman.choices
+    sweeps = Sweeps(choices, bellman.discount)
+    bellman.move(sweeps.estimates)  # exact already, for shortest paths without chance
     yield
     # Factorising a mesh costs about as many sweeps as it is wide. Anything wider suits Krylov methods.
     widest = sweeps.widest_layer
-    allowance = 2 * _SWEEPS_A_MOVE + (2 * widest if widest**2 < 64 * bellman.choices.states else 0)
+    allowance: float = 2 * _SWEEPS_A_MOVE + (2 * widest if widest**2 < 64 * choices.states else 0)
+    following = _steps_left(bellman, bellman.residual, bellman.discount)
+    if following <= _LONG_PATIENCE:  # a sweep costs about as much as two steps of each action
+        allowance = min(allowance, following * choices.states / len(choices.rewards) / 8)
     before = math.inf
     while patient or allowance > 0 or bellman.residual < before / 4:
         before = bellman.residual
@@ -101,7 +112,7 @@ def _deterministic(bellman: Bellman) -> Moves:
 
 
 def linear_programming(bellman: Bellman) -> Moves:
-    """Minimise Σv subject to v >= r + γPv, with HiGHS. Policy iteration adds the digits that it leaves out."""
+    """Minimise Σv subject to v >= r + γPv, with HiGHS. Policy iteration adds the last digits."""
     from scipy.optimize import linprog
 
     bellman.method = "linear_programming"
@@ -126,10 +137,22 @@ def auto(bellman: Bellman) -> Moves:
         yield from _deterministic(bellman)
     else:
         if choices.longest_row > 1:
-            yield from modified_policy_iteration(bellman, patient=False)
+            yield from modified_policy_iteration(
+                bellman, _SHORT_PATIENCE if choices.states > _FEW_STATES else 100
+            )
         if len(choices.rows[1]) <= 24 * len(choices.rewards):
             yield from gauss_seidel(bellman, patient=False)
+            if choices.states > _FEW_STATES:
+                yield from modified_policy_iteration(bellman, _LONG_PATIENCE)
     yield from policy_iteration(bellman)
+
+
+def _steps_left(bellman: Bellman, residual: float, rate: float) -> float:
+    """How often a residual must shrink at this rate to reach the goal."""
+    goal = max(bellman.goal, bellman.rounding)
+    if residual <= goal or rate <= 0:
+        return 0.0
+    return math.log(goal / residual) / math.log(rate) if rate < 1 and goal else math.inf
 
 
 METHODS: dict[str, Method] = {

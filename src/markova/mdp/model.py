@@ -39,7 +39,7 @@ class MDP(Model):
         discount: From 0 to 1. At 1, rewards are added up until the process ends.
         allowed: Which actions each state has: a table of true and false, or a dict of lists.
         terminal: The states where the process ends: a list, a test, a dict with the value of each, or True
-            for all that have no action. By default one is worth its reward if rewards are by state, or else 0.
+            for all that have no action. One is worth its reward if rewards are by state, and otherwise 0.
         start: A state or a law, from which episodes begin.
         costs: Whether the `rewards` are costs, to be minimised. Values are then costs too.
         axes: The order of an array's axes: "asn" or "san", for action, state and next state.
@@ -102,13 +102,12 @@ class MDP(Model):
     ) -> Self:
         """The maximum-likelihood model of logged steps. A state allows only the actions seen in it.
 
-        `episodes` is a table with the columns state, action, reward, and next or episode; or a list of episodes,
-        each a list of (state, action, reward, next) with an optional `terminated`.
+        `episodes` is a table with the columns state, action, reward, and next or episode; or a list of
+        episodes, each a list of (state, action, reward, next) with an optional `terminated`.
         """
         from markova.mdp.from_episodes import from_episodes, logged
 
-        dynamics, costs, fitting = from_episodes(logged(episodes, columns), states, actions, terminal)
-        return cls._of(Problem(dynamics, discount, costs, start, None, fitting))
+        return cls._of(from_episodes(logged(episodes, columns), discount, states, actions, terminal, start))
 
     @classmethod
     def from_function(
@@ -123,9 +122,9 @@ class MDP(Model):
     ) -> Self:
         """From the states that can be reached from `start`, which is a state or a list of them.
 
-        `actions` is a list, or a function from a state to its list. `successors(state, action)` gives a list of
-        (next, probability, reward), one tuple (next, reward), or None if the action is not allowed. A state
-        with no action is terminal.
+        `actions` is a list, or a function from a state to its list. `successors(state, action)` gives a
+        list of (next, probability, reward), one tuple (next, reward), or None if the action is not allowed. A
+        state with no action is terminal.
         """
         starts = list(start) if isinstance(start, list | range | np.ndarray) else [start]
         dynamics = explore(successors, starts, actions, as_count(limit, "limit", 1))
@@ -240,14 +239,10 @@ class MDP(Model):
                 "linear_programming", or "auto" to pick by the model's structure.
             objective: "average" for the long-run reward a step, or "total" to leave the discount out.
             horizon: The number of steps to plan for. Values and policy then have a row a step.
-            final: What each state is worth when the horizon is reached.
+            final: What each state is worth when the horizon is reached. A terminal state keeps its own value.
             iterations: The most iterations, after which `ConvergenceError` is raised.
         """
-        problem = self._problem
-        goal = as_objective(
-            objective, horizon, final, problem.discount, problem.costs, problem.dynamics.states
-        )
-        return solved(self, goal, method, tol, iterations)
+        return solved(self, as_objective(objective, horizon, final, self._problem), method, tol, iterations)
 
     def evaluate(
         self,
@@ -264,9 +259,7 @@ class MDP(Model):
         a table of probabilities by state and action, or "random". The options are those of `solve`.
         """
         horizon = getattr(policy, "horizon", None) if horizon is None else horizon
-        goal = as_objective(
-            objective, horizon, final, self.discount, self.costs, self._problem.dynamics.states
-        )
+        goal = as_objective(objective, horizon, final, self._problem)
         return policy_values(self._problem, policy, goal, tol)
 
     def q_values(self, values: Any) -> Floats:

@@ -16,6 +16,7 @@ from markova.mdp.discounted import best_discounted
 from markova.mdp.from_arrays import state_numbers
 from markova.mdp.horizon import best_within
 from markova.mdp.methods import METHODS
+from markova.mdp.problem import Problem
 from markova.mdp.search import MOST_ITERATIONS, Optimum, Search, Unbounded
 from markova.mdp.total import best_total
 
@@ -36,10 +37,9 @@ class Objective(NamedTuple):
         return 0.0 - values if self.costs else values
 
 
-def as_objective(
-    name: Any, horizon: Any, final: Any, discount: float, costs: bool, states: Labels
-) -> Objective:
+def as_objective(name: Any, horizon: Any, final: Any, problem: Problem) -> Objective:
     """Check the options that say what is added up."""
+    discount, costs, dynamics = problem.discount, problem.costs, problem.dynamics
     if name is not None and name not in OBJECTIVES:
         raise InputError(f"objective must be one of {listed(OBJECTIVES)}, not {quoted(name)}.")
     if name in ("total", "average"):
@@ -52,10 +52,11 @@ def as_objective(
         )
     if name == "average":
         raise InputError("The average is over an endless run, so it takes no horizon. Leave one of them out.")
-    last = state_numbers(0.0 if final is None else final, states, "final")
+    last = state_numbers(0.0 if final is None else final, dynamics.states, "final")
+    last[dynamics.terminal] = dynamics.rewards[dynamics.first[:-1][dynamics.terminal]]
     if not np.isfinite(last).all():
         state = np.argmin(np.isfinite(last))
-        raise InputError(f"The final value of state {quoted(states[state])} is {last[state]}.")
+        raise InputError(f"The final value of state {quoted(dynamics.states[state])} is {last[state]}.")
     return Objective("horizon", discount, costs, as_count(horizon, "horizon", 1), -last if costs else last)
 
 
@@ -97,7 +98,7 @@ def unbounded(state: Any, sign: int, costs: bool) -> InputError:
     cause = {
         1: f"is unbounded: it lies on a loop that {'has a negative cost' if costs else 'earns'} for ever.",
         0: f"has no value: it lies on a loop whose {noun}s cancel out, so their sum never settles.",
-        -1: "is unbounded: no policy is sure to end. Name the states where it ends with terminal= (--terminal).",
+        -1: "is unbounded: no policy is sure to end. Name the final states with terminal= (--terminal).",
     }[sign]
     return InputError(
         f"The total {noun} from state {quoted(state)} {cause} A discount below 1, a horizon, or "

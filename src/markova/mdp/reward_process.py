@@ -88,7 +88,7 @@ class RewardProcess(Model):
         return self._values("average", None, None, tol)
 
     def bias(self) -> Floats:
-        """What each state earns beyond its gain, summed over all steps: g + h = r + Ph, with h averaging 0."""
+        """What each state earns beyond its gain, over all steps: g + h = r + Ph, with h averaging 0."""
         return bias_of(self._problem.choices)
 
     def summary(self) -> "pl.DataFrame":
@@ -100,7 +100,7 @@ class RewardProcess(Model):
 
     def _values(self, name: str | None, horizon: Any, final: Any, tol: Any) -> Floats:
         states = self._problem.dynamics.states
-        objective = as_objective(name, horizon, final, self.discount, False, states)
+        objective = as_objective(name, horizon, final, self._problem)
         return process_values(self._problem.choices, objective, tol, states)
 
     def _preview(self) -> "pl.DataFrame":

@@ -59,6 +59,6 @@ class Search:
         if not error <= (self.tol if self.strict else max(self.tol, DEFAULT_TOLERANCE * size)):
             reached = f"no error below {error:.3g}" if error < math.inf else "no bound on the error"
             raise ConvergenceError(
-                f"With values as large as {size:.3g}, and as many steps as count here, rounding lets {reached} "
-                f"be proven, where tol is {self.tol:.3g}. Raise tol, or lower the discount."
+                f"With values as large as {size:.3g}, and as many steps as count here, rounding lets "
+                f"{reached} be proven, where tol is {self.tol:.3g}. Raise tol, or lower the discount."
             )

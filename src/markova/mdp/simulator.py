@@ -1,7 +1,7 @@
 """Episodes of an MDP, in compiled code."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -42,8 +42,8 @@ class Simulator(NamedTuple):
             start,
         )
 
-    def tables(self) -> tuple[Array, ...]:
-        """For kernels: alias tables of the start and of the outcomes, and each outcome's state, pay and end."""
+    def tables(self) -> tuple[Array, Array, Array, Array, Integers, Floats, Flags]:
+        """Alias tables of the start and of the outcomes, and each outcome's state, pay and end."""
         outcomes = alias_tables(self.outcomes, entries=True)
         return *alias_tables(self.start[None]), *outcomes, self.outcomes.indices, self.rewards, self.ends
 
@@ -83,7 +83,7 @@ def rollouts(
     while episodes:
         room = min(episodes * steps, CHUNK + steps)
         offsets = np.zeros(min(episodes, room) + 1, np.int64)
-        parts = [np.empty(room, kind) for kind in (np.int64, np.int64, np.float64, np.int64, np.bool_)]
+        parts: Any = [np.empty(room, kind) for kind in (np.int64, np.int64, np.float64, np.int64, np.bool_)]
         done = _roll(*tables, *policy, stride, steps, stream, offsets, *parts)
         episodes -= done
         yield Steps(offsets[: done + 1], *(part[: offsets[done]] for part in parts))

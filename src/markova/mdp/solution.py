@@ -47,7 +47,7 @@ class Solution(Model):
 
     @property
     def values(self) -> Floats:
-        """The best value of each state; with a horizon, row t has t steps behind it. A dead end is infinite."""
+        """The best value of each state; with a horizon, row t has t steps behind it. Dead ends are ±inf."""
         return frozen(self._best.values)
 
     @cached_property
@@ -82,7 +82,7 @@ class Solution(Model):
 
     @cached_property
     def q_values(self) -> Floats:
-        """The value of each state and action, if the policy is followed after it; one table a step of a horizon.
+        """The value of each state and action, with the best policy after it; a table a step of a horizon.
 
         For the average it is r - gain + P bias, and an action that lowers the gain counts as not allowed.
         """
@@ -146,7 +146,8 @@ class Solution(Model):
     def _headline(self) -> str:
         objective = f"a horizon of {counted(self.horizon, 'step')}" if self.horizon else None
         objective = objective or f"{self.objective} {'cost' if self._mdp.costs else 'reward'}"
-        return f"Best policy for {objective}, {counted(len(self.states), 'state')}, error at most {rounded_up(self.error)}"
+        size = counted(len(self.states), "state")
+        return f"Best policy for {objective}, {size}, error at most {rounded_up(self.error)}"
 
     def _parts(self) -> dict[str, Any]:
         objective = {

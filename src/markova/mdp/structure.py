@@ -14,7 +14,7 @@ def end_components(choices: Choices, usable: Flags) -> tuple[Integers, Flags]:
     Gives each state's component (-1 for none) and the pairs that stay inside theirs.
     """
     inside = usable & ~choices.ends
-    components = np.full(choices.states, -1)
+    components = np.full(choices.states, -1, np.int32)
     if not inside.any():
         return components, inside
     offsets, targets, _ = choices.rows

@@ -33,7 +33,7 @@ def best_with_stops(
     if not len(stops):
         return _best_ending(choices, search)
     loose = components < 0
-    nodes = np.where(loose, len(stops) + np.cumsum(loose) - 1, components)
+    nodes = np.where(loose, len(stops) + np.cumsum(loose) - 1, components).astype(np.int32)
     merged, origin = choices.merged(~inside, nodes, np.append(stops, np.full(loose.sum(), np.nan)))
     values, chosen, error = _best_ending(merged, search)
     policy = origin[chosen][nodes]
@@ -87,11 +87,11 @@ def _best_ending(choices: Choices, search: Search) -> Optimum:
 
 def _shortest_paths(choices: Choices, search: Search) -> Optimum:
     bellman = Bellman(choices, 1.0, goal=search.tol / 4096)
-    due = search.tol / 4  # a proof costs a second solve, so it waits until it may succeed
+    due = search.tol / 4  # a proof may cost a second solve, so it waits until it may succeed
     for _ in search.method(bellman):
         error = math.inf
         if bellman.residual <= due or bellman.is_stuck:
-            error = _proven_error(bellman)
+            error = _proven_error(bellman, search.tol)
             due = bellman.residual * (search.tol / error / 2 if 0 < error < math.inf else 1 / 64)
             bellman.goal = min(bellman.goal, due)
         search.count(error)
@@ -103,33 +103,47 @@ def _shortest_paths(choices: Choices, search: Search) -> Optimum:
     return Optimum(bellman.backup, bellman.policy, error)
 
 
-def _proven_error(bellman: Bellman) -> float:
-    """A bound from w, the most steps that nearly greedy policies can take, which falls with each of them.
+def _proven_error(bellman: Bellman, tol: float) -> float:
+    """A bound from a w >= 0 that falls with each nearly greedy step.
 
     If no pair gains on v + aw, that is above the optimum. If the greedy pairs lose nothing on v - bw, they
     end, and their values are above that. The error is then (a + b) max w.
     """
     choices, values, greedy = bellman.choices, bellman.values, bellman.policy
-    gains = q_values(choices, 1.0, values) - values[choices.owners]
+    gains = q_values(choices, 1.0, values)
+    gains -= np.repeat(values, np.diff(choices.first))
     gains += bellman.rounding + 2 * EPSILON * np.abs(gains)
     near = gains >= 0
     near[greedy] = True
+
+    def bound(w: Floats) -> tuple[float, float]:
+        """The error, and how much a pair must lose for it not to matter how w moves."""
+        falls = choices.matrix @ -w
+        falls += np.repeat(w - bellman.rounding_at(w.max()), np.diff(choices.first))
+        if falls[near].min() <= 0:
+            return math.inf, math.nan
+        above = max((gains[near] / falls[near]).max(), 0.0)
+        below = max(((3 * bellman.rounding - gains[greedy]) / falls[greedy]).max(), 0.0)
+        falls *= above
+        proven = (near | (gains <= falls)).all()
+        return float(
+            (above + below) * w.max() + 2 * bellman.rounding
+        ) if proven else math.inf, 2 * above * w.max()
+
+    # Where every step loses, the loss that is still to come serves as w.
+    quick = bound(max(values.max(), 0.0) + choices.largest_reward - values)[0]
+    if quick <= tol or (not bellman.is_stuck and bellman.residual * tol / quick > 10 * bellman.rounding):
+        return quick
+    # Otherwise w is the most steps that nearly greedy policies can take.
     for _ in range(8):
         nearly_greedy, _ = choices.merged(near, np.arange(choices.states))
         if end_components(nearly_greedy, np.full(len(nearly_greedy.rewards), True))[1].any():
             break
-        steps = _count_steps(nearly_greedy, 1.0)
-        falls = steps.values[choices.owners] - choices.matrix @ steps.values
-        falls -= bellman.rounding_at(steps.values.max())
-        if falls[near].min() <= 0:
-            break
-        above = max((gains[near] / falls[near]).max(), 0.0)
-        unproven = ~near & (gains > above * falls)
-        if not unproven.any():
-            below = max(((3 * bellman.rounding - gains[greedy]) / falls[greedy]).max(), 0.0)
-            return float((above + below) * steps.values.max() + 2 * bellman.rounding)
-        near |= gains > -2 * above * steps.values.max()
-    return math.inf
+        error, loss = bound(np.maximum(_count_steps(nearly_greedy, 1.0).values, 0))
+        if error < math.inf or math.isnan(loss):
+            return min(error, quick)
+        near |= gains > -loss
+    return quick
 
 
 def _routes(choices: Choices, inside: Flags, away: Flags, region: Flags) -> Integers:

@@ -40,7 +40,8 @@ def page(subject: MDP | Solution, data: Any = None) -> Page:
     if problem.grid is not None:
         starts = None if problem.start is None else problem.start > 0
         policy.append(map_plot(problem.grid, shown, actions, pairs.terminal, starts))
-    policy.append(values_plot(mdp.states, shown, name, actions, mdp.actions))
+    if not policy or len(mdp.states) <= 64:
+        policy.append(values_plot(mdp.states, shown, name, actions, mdp.actions))
     if solution.horizon:
         policy.append(plan_plot(mdp.states, pairs.pair_actions[solution._best.policy], mdp.actions))
     if average:
@@ -87,11 +88,7 @@ def _proof(solution: Solution) -> list[Block]:
     history, error = solution.history, rounded_up(solution.error)
     work = counted(solution.horizon, "step") if solution.horizon else counted(len(history), "iteration")
     blocks: list[Block] = [
-        Check(
-            "Proven error",
-            True,
-            f"After {work}, ending with {method_name(solution)}, no value is off by more than {error}.",
-        )
+        f"After {work}, ending with {method_name(solution)}, no value is off by over {error}."
     ]
     if len(solution.mdp._problem.dynamics.targets) * (solution.horizon or 1) <= _MOST_CHECKED:
         blocks.append(_attained(solution))

@@ -25,7 +25,7 @@ def findings(solution: Solution) -> list[str]:
 
     counts = np.bincount(pairs.pair_actions[chosen][~pairs.terminal], minlength=len(mdp.actions))
     used = [action for action in np.argsort(-counts, kind="stable") if counts[action]]
-    opening = "At the first step it takes" if solution.horizon else "It takes"
+    opening = "At the first step it takes the action" if solution.horizon else "It takes the action"
     if len(starts) == 1 and not pairs.terminal[starts[0]]:
         found.append(f"Its first action there is {quoted(solution.action(mdp.states[starts[0]]))}.")
     if len(used) == 1:
@@ -43,8 +43,8 @@ def findings(solution: Solution) -> list[str]:
     if mdp.fitting is not None:
         found.append(
             f"The model is estimated from {counted(int(mdp.fitting.observations), 'logged step')}, over "
-            f"{counted(int((pairs.pair_actions >= 0).sum()), 'pair')} of a state and an action. The bound does "
-            "not cover the error of that estimate."
+            f"{counted(int((pairs.pair_actions >= 0).sum()), 'pair')} of a state and an action. The bound "
+            "does not cover the error of that estimate."
         )
     found.append(
         f"Every value is within {rounded_up(solution.error)} of the optimum and of what the policy attains, "

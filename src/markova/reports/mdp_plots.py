@@ -29,7 +29,8 @@ def map_plot(
     stride, numbered = -(-max(height, width) // _MOST_ARROWS), max(height, width) <= 8
     shown = np.append(np.where(np.isfinite(values), values, np.nan), np.nan)[grid.cells]
     known = shown[np.isfinite(shown)]
-    low, high = (known.min(), known.max()) if len(known) else (0.0, 1.0)
+    # On a large map, a few traps should not take up the whole scale.
+    low, high = np.quantile(known, [0 if numbered else 0.02, 1]) if len(known) else (0.0, 1.0)
     scale = Normalize(low, high if high > low else low + 1)
     shades = ListedColormap(SHADES(np.linspace(0.05, 0.55, 128)))  # light enough for dark arrows
 
@@ -77,7 +78,7 @@ def map_plot(
                 )
         if not numbered:
             key = figure.colorbar(image, format=FuncFormatter(lambda value, _: number(value, 3)), shrink=0.8)
-            key.outline.set_visible(False)  # type: ignore[operator]
+            key.outline.set_visible(False)
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(9, integer=True, min_n_ticks=1))
         axes.set(xlabel="Column", ylabel="Row")
@@ -89,7 +90,9 @@ def map_plot(
     caption += " The orange dot is the start." * (stride == 1 and starts is not None)
     caption += f" One cell in {stride} each way shows its arrow." * (stride > 1 and actions is not None)
     title = "The values on the map" if actions is None else "The policy on the map"
-    return Plot("map", title, draw, caption, float(np.clip(4.3 * height / width + 0.6, 1.8, 6)))
+    wide = width > 16
+    tall = float(np.clip((5.5 if wide else 4.3) * height / width + 0.6, 1.8, 6.2))
+    return Plot("map", title, draw, caption, tall, wide)
 
 
 def values_plot(
