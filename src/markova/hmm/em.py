@@ -117,6 +117,8 @@ def climb(
 ) -> Run:
     """EM on data that is in memory."""
     begun = short.climb(parameters, data, plan, iterations, tol)
+    if begun and report:
+        report(begun.log_likelihood)
     if begun and (begun.converged or len(begun.history) == iterations):
         return begun
     parameters, history = (begun.parameters, begun.history) if begun else (parameters, ())

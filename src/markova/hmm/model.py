@@ -108,7 +108,7 @@ class HMM(Model):
             prior: Imagined counts: one number, or a dict with "start", "transitions" and "emissions".
             weights: How many times each sequence counts; by default the data's own.
             most_states: The limit for "auto".
-            restarts: How many starts to try; by default from 8 to 120, by what they cost.
+            restarts: How many starts to try; by default from 8 to 200, by what they cost.
             iterations: The most steps of EM. `fitting.converged` is false if they do not suffice.
             tol: EM stops when the log-likelihood is expected to gain less than this in all further steps.
             seed: Of the starts.

@@ -24,10 +24,10 @@ from markova.hmm.stationary_start import stationary_law
 _ROUNDS = (15, 40, 300)  # iterations; a third of the runs go on after each
 _WORK = 2**26  # multiplications in one pass for all the starts
 _PYTHON = 2**19  # what an iteration of the general loop costs beside them
-_STARTS = 8, 120
+_STARTS = 8, 200
 _EXCERPT = 20_000
 _PIECES = 100
-_FINALISTS = 3
+_FINALISTS = 4
 
 
 @dataclass
@@ -55,22 +55,24 @@ class Search:
         if restarts is None:
             labelled = self.data.known is not None and self.data.known.min() >= 0
             plain = (states == 1 or labelled) and "weights" not in self.template.emissions.domains
-            restarts = 1 if plain else int(np.clip(_WORK // work, _STARTS[0], min(_STARTS[1], 8 * states**2)))
+            restarts = 1 if plain else int(np.clip(_WORK // work, _STARTS[0], min(_STARTS[1], 4 * states**3)))
         starts = Starts(simple, excerpt, plan, ordered)
         fresh = [starts.fresh(number, own) for number, own in enumerate(generator.spawn(restarts))]
         runs = self._race([simple, *fresh[:-1]] if given else fresh, excerpt, plan)
-        for _ in range(states if restarts > 1 and states > 2 and not ordered else 0):
-            leader = runs[0]
-            near = starts.neighbours(leader.parameters, generator.spawn(max(restarts // 3, 4)))
+        idle = 0
+        for _ in range(2 * states if restarts > 1 and states > 2 and not ordered else 0):
+            leader, origin = runs[0], runs[idle // 2 % len(runs)]
+            near = starts.neighbours(origin.parameters, generator.spawn(max(restarts // 3, 4)))
             runs = _ranked([*runs, *self._race(near, excerpt, plan)])[:_FINALISTS]
-            if runs[0].objective < leader.objective + 0.01:
+            idle = 0 if runs[0].objective > leader.objective + 0.01 else idle + 1
+            if idle > restarts // 50:  # where starts are cheap, a round without gain is not the last
                 break
         if excerpt is self.data and plan is self.plan and not self.template.moves.names:
             return self.finished(runs[0])
         # A finalist far behind on the excerpt will not catch up on all the data.
         close = [run for run in runs if run.objective > runs[0].objective - 10]
         promoted = [self._promoted(run.parameters, excerpt is not self.data) for run in close]
-        trial = min(_ROUNDS[1] if excerpt is self.data else 5, self.iterations)
+        trial = min(_ROUNDS[-1] if excerpt is self.data else 5, self.iterations)
         return self.finished(_ranked([self._climbed(own, trial) for own in promoted])[0])
 
     def finished(self, run: Run) -> Run:

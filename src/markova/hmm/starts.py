@@ -61,14 +61,17 @@ class Starts:
             guess = np.where(path == dropped, losses[dropped].argmin(), path)
             split = np.argsort(-spreads)[min(generator.geometric(max(0.25, 1 / states)), states) - 1]
             if len(own := np.flatnonzero(guess == split)):
-                view = (
-                    points
-                    if generator.random() < 0.5
-                    else self._smoothed(generator, generator.random() < 0.3)
-                )
-                guess[own[k_means(view[own], 2, generator, generator.integers(2) * 4) == 1]] = dropped
+                guess[self._part(own, generator)] = dropped
             starts.append(self._from(guess, generator, plain=generator.random() < 0.5))
         return starts
+
+    def _part(self, steps: Integers, generator: np.random.Generator) -> Integers:
+        """Some of a state's steps: those after some time, or those alike in themselves or their surroundings."""
+        way = generator.integers(4)
+        if way == 0:
+            return steps[generator.integers(len(steps)) :]
+        view = self._points if way > 1 else self._smoothed(generator, generator.random() < 0.3)
+        return steps[k_means(view[steps], 2, generator, generator.integers(2) * 4) == 1]
 
     def _from(self, guess: Integers, generator: np.random.Generator, plain: bool) -> Parameters:
         (start, moves, emissions), states = self.template, len(self.template.start)

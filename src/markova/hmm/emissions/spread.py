@@ -119,7 +119,7 @@ class Spread(Emissions):
         return (spreads + spreads.swapaxes(1, 2)) / 2
 
     def guarded(self, x: Floats) -> Self:
-        return self._above(np.tile(variance_floors(x[:, : self._width]), (self._units, 1)))
+        return self._above(np.tile(variance_floors(x[:, : self._width], self._units), (self._units, 1)))
 
     def collapsed(self) -> Flags:
         return self._collapsed_units().reshape(len(self), -1).any(axis=1)
@@ -148,7 +148,7 @@ class Spread(Emissions):
         return self.replaced({} if name in self.fixed else {name: raised}, floors=floors)
 
 
-def variance_floors(x: Floats) -> Floats:
+def variance_floors(x: Floats, units: int = 1) -> Floats:
     """For each column, a tiny share of its variance or, if its values repeat, the variance of rounding."""
     floors = np.empty(x.shape[1])
     for column, values in enumerate(np.sort(x[:: len(x) // _SAMPLE + 1].T)):
@@ -161,7 +161,7 @@ def variance_floors(x: Floats) -> Floats:
             continue
         centred, gaps = values - values.sum() / len(values), values[1:] - values[:-1]
         floors[column] = _LEAST_SHARE * (centred @ centred) / len(values)
-        if not gaps.all():
+        if len(values) <= units or not gaps.all():  # with a unit for each value, all could collapse
             step = gaps[gaps > 1e-12 * (values[-1] - values[0])].min()
             floors[column] = max(floors[column], step**2 / 12)
     return np.maximum(floors, 1e-300)
