@@ -107,20 +107,23 @@ class ContextTree:
     @classmethod
     def of(cls, windows: Windows, depth: int) -> "ContextTree":
         """Every context of up to `depth` codes that something followed."""
-        size, came = windows.size, windows.back(0)
-        rows, nodes, first = np.arange(len(windows)), np.zeros(len(windows), np.int64), 0
-        parents, codes, counts = [np.array([-1])], [np.array([-1])], []
-        for lag in range(depth + 1):
-            if lag:
-                earlier = windows.back(lag)[rows]
-                rows, nodes, earlier = (column[earlier >= 0] for column in (rows, nodes, earlier))
-                fresh = np.diff(nodes * size + earlier, prepend=-1) != 0
-                parents.append(nodes[fresh] + first)
-                codes.append(earlier[fresh])
-                nodes, first = np.cumsum(fresh) - 1, first + len(parents[-2])
-            shape = (len(codes[-1]), size)
-            counts.append(sparse.csr_array((windows.counts[rows], (nodes, came[rows])), shape))
-        return cls(np.concatenate(parents), np.concatenate(codes), sparse.vstack(counts, format="csr"))
+        nodes, parents, codes = np.zeros(len(windows), np.int64), [np.array([-1])], [np.array([-1])]
+        count = 1
+        for lag in range(1, depth + 1):
+            grown = np.empty((2, len(windows)), np.int64)
+            added = _grow(windows.back(lag), nodes, count, grown[0], grown[1])
+            parents.append(grown[0, :added].copy())
+            codes.append(grown[1, :added].copy())
+            count += added
+        # Each window counts at its longest context, and each level then adds up the one below.
+        own = sparse.csr_array((windows.counts, (nodes, windows.back(0))), (count, windows.size))
+        tree = cls(np.concatenate(parents), np.concatenate(codes), own)
+        counts = [own[tree.levels[-1]]]
+        for level in reversed(tree.levels[:-1]):
+            starts, below = tree.children[level.start : level.stop + 1] - level.stop, counts[-1].shape[0]
+            adding = sparse.csr_array((np.ones(below), np.arange(below), starts), (len(starts) - 1, below))
+            counts.append((adding @ counts[-1]).sorted_indices() + own[level])
+        return cls(tree.parents, tree.codes, sparse.vstack(counts[::-1], format="csr"))
 
     def __len__(self) -> int:
         return len(self.parents)
@@ -192,7 +195,7 @@ def _is_small(keys: Integers) -> bool:
 def _sorted(keys: Integers) -> tuple[Integers, Flags]:
     """The order that sorts the keys, and which of the sorted differ from the one before."""
     places = np.argsort(keys[0]) if len(keys) == 1 else np.lexsort(keys[::-1])
-    return places, np.diff(keys[:, places], prepend=-1).any(axis=0)
+    return places, np.asarray(np.diff(keys[:, places], prepend=-1).any(axis=0))
 
 
 def _totals(keys: Integers, counts: Floats | None) -> tuple[Integers, Floats]:
@@ -223,6 +226,19 @@ def _pack(codes: Integers, offsets: Integers, layout: Integers, start: int, keys
                 for lag in range(known):
                     digit = (codes[np.uint64(step - lag)] + 1) << layout[lag, 1]
                     keys[np.uint64(layout[lag, 0]), np.uint64(step - start)] |= digit
+
+
+@kernel
+def _grow(earlier: Integers, nodes: Integers, first: int, parents: Integers, codes: Integers) -> int:
+    """Move each window to its context with one earlier code, numbered from `first`; returns how many."""
+    added = 0
+    for at in range(len(nodes)):
+        if earlier[at] >= 0:
+            if added == 0 or parents[added - 1] != nodes[at] or codes[added - 1] != earlier[at]:
+                parents[added], codes[added] = nodes[at], earlier[at]
+                added += 1
+            nodes[at] = first + added - 1
+    return added
 
 
 @kernel

@@ -53,15 +53,14 @@ def findings(result: pl.DataFrame) -> list[str]:
     gaps = (table["conversions"] - table["last_touch"]).to_numpy()
     for row, verb in ((int(gaps.argmax()), "underrates"), (int(gaps.argmin()), "overrates")):
         if abs(gaps[row]) > 0.01 * total:
+            crude, fair = (number(table[name][row]) for name in ("last_touch", "conversions"))
             sentences.append(
                 f"Crediting the last touch most {verb} {quoted(table['channel'][row])}, with "
-                f"{number(table['last_touch'][row])} conversions against {number(table['conversions'][row])} here."
+                f"{crude} conversions against {fair} here."
             )
     if "Value" in tables:
-        channel, _, value, *_ = tables["Value"].row(0)
-        sentences.append(
-            f"By value {quoted(channel)} leads, with {number(value)} of {number(result['value'].to_numpy().sum())}."
-        )
+        (channel, _, value, *_), worth = tables["Value"].row(0), result["value"].to_numpy().sum()
+        sentences.append(f"By value {quoted(channel)} leads, with {number(value)} of {number(worth)}.")
     if journeys is not None and journeys.failures.any():
         rate = journeys.conversions.sum() / (journeys.conversions + journeys.failures).sum()
         sentences.append(f"{percent(rate)} of the journeys convert.")

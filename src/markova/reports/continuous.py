@@ -26,21 +26,21 @@ def findings(chain: ContinuousChain) -> list[str]:
         sentences.append("The fit did not converge, so its rates and intervals cannot be relied on.")
     if len(left := np.flatnonzero(np.isfinite(stays))):
         longest = left[np.argsort(-stays[left], kind="stable")[:4]]
-        lengths = ", ".join(f"{number(stays[at], 3)} in {quoted(states[at])}" for at in longest)
-        which = "A stay lasts" if len(left) == len(longest) else "The longest stays last"
-        sentences.append(f"{which} on average, in {_units(chain)}: {lengths}.")
+        first, *others = (f"in {_state(states[at])} {number(stays[at], 3)}" for at in longest)
+        which = "a stay lasts" if len(left) == len(longest) else "the longest stays last"
+        sentences.append(f"On average {which} {', '.join([f'{first} {_units(chain)}', *others])}.")
     with suppress(InputError):
         final, law = np.isinf(stays), chain.long_run()
-        if final.any() and np.isfinite(time := chain.hitting_time(states[final], start=chain.start)):
-            goal = f"{'one of ' * int(final.sum() > 1)}{listed(states[final], most=4)}"
+        if final.any() and 0 < (time := chain.hitting_time(states[final], start=chain.start)) < np.inf:
+            goal = _state(states[final][0]) if final.sum() == 1 else f"one of {listed(states[final], most=4)}"
+            wait = f"{number(time, 3)} {_units(chain)}"
             sentences.append(
-                f"From {_origin(chain)}, {goal} is reached after {number(time, 3)} {_units(chain)} on average."
+                f"From {_origin(chain, chain.start)} it takes {wait} on average to reach {goal}."
             )
         if np.count_nonzero(law) > 1:
-            shares = ", ".join(
-                f"{quoted(states[at])} {percent(law[at])}" for at in (-law).argsort()[:4] if law[at]
-            )
-            sentences.append(f"In the long run the likeliest states are {shares}.")
+            likeliest = [at for at in (-law).argsort()[:4] if law[at]]
+            shares = ", ".join(f"{_state(states[at])} ({percent(law[at])})" for at in likeliest)
+            sentences.append(f"In the long run the likeliest are {shares}.")
     if len(chain.unseen):
         sentences.append(
             f"The data never shows what follows {listed(chain.unseen)}, so the long run is left out. If nothing "
@@ -94,8 +94,12 @@ def _units(chain: ContinuousChain) -> str:
     return f"{chain.unit}s" if chain.unit else "units of time"
 
 
-def _origin(chain: ContinuousChain) -> str:
-    return quoted(chain.states[chain.start.argmax()]) if chain.start.max() == 1 else "the start"
+def _state(label: Any) -> str:
+    return quoted(label) if isinstance(label, str) else f"state {quoted(label)}"
+
+
+def _origin(chain: ContinuousChain, law: Floats) -> str:
+    return _state(chain.states[law.argmax()]) if law.max() == 1 else "the start"
 
 
 def _has_covariates(chain: ContinuousChain) -> bool:
@@ -110,8 +114,9 @@ def _effects(chain: ContinuousChain) -> list[str]:
     )
     clearest = clear.sort(-(pl.col("coefficient") / pl.col("standard_error")).abs()).head(3)
     sentences = [
-        f"One more of {quoted(row['covariate'])} multiplies the rate from {quoted(row['from'])} to "
-        f"{quoted(row['to'])} by {number(row['hazard_ratio'])} (95%: {number(row['low'])} to {number(row['high'])})."
+        f"{'Having' if '=' in row['covariate'] else 'Each unit of'} {quoted(row['covariate'])} multiplies "
+        f"the rate from {_state(row['from'])} to {_state(row['to'])} by {number(row['hazard_ratio'])} "
+        f"(95% interval {number(row['low'])} to {number(row['high'])})."
         for row in clearest.iter_rows(named=True)
     ]
     assert chain._estimates is not None
@@ -149,7 +154,7 @@ def _forest(name: str, title: str, table: pl.DataFrame, column: str) -> Plot:
         if len(rows) and values.max() > 30 * values.min():
             logarithmic(axes, "x")
         axes.set_yticks(places, names)
-        axes.set_ylim(len(rows) - 0.4, -0.6)
+        axes.set_ylim(max(len(rows), 1) - 0.4, -0.6)
         axes.tick_params(axis="y", length=0)
         axes.grid(axis="x")
 
@@ -187,9 +192,11 @@ def _over_time(chain: ContinuousChain, data: Any) -> Plot:
             lines, [short(state, 12) for state in chain.states[shown]], loc="outside lower center", ncols=4
         )
 
-    caption = f"From {quoted(chain.states[first.argmax()]) if first.max() == 1 else 'the start'}."
+    caption = f"From {_origin(chain, first)}."
     if seen is not None:
-        caption = "Lines are the model, and dots the data. In a panel the dots lag: a change shows only at the next visit."
+        caption += " Lines are the model, and dots the data."
+        if chain._scheme and chain._scheme.observed == "panel":
+            caption += " The dots lag, since a change shows only at the next visit."
     return Plot("distribution", "Chance of being in each state", draw, caption, 3.8, wide=True)
 
 

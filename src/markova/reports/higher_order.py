@@ -1,6 +1,7 @@
 """The page of a `HigherOrderChain`. Matplotlib loads only with the page, so the findings alone are quick."""
 
 import math
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def findings(chain: HigherOrderChain) -> list[str]:
     """What the chain says, in sentences."""
     order, tree, orders = chain.order, chain._memory.tree, chain.orders
     last = "the last state alone" if order == 1 else f"the last {order} states"
-    if order and chain._shown.min() < tree.levels[-1].start and _is_variable(chain):
+    if order and chain._shown.min() < tree.levels[-1].start:
         last = f"up to the last {order} states, with a length for each context"
     sentences = [
         f"The next state is predicted from {last}."
@@ -39,8 +40,9 @@ def findings(chain: HigherOrderChain) -> list[str]:
         here, usual = chain.predict(list(context)), chain.predict([context[-1]])
         state = int(np.argmax(np.abs(here - usual)))
         sentences.append(
-            f"Memory matters most after {listed(context, most=12)}: {quoted(chain.states[state])} then follows "
-            f"with {percent(here[state])}, against {percent(usual[state])} after {quoted(context[-1])} in general."
+            f"Memory matters most after ({listed(context, most=12)}). Then {quoted(chain.states[state])} "
+            f"follows with {percent(here[state])}, against {percent(usual[state])} after any "
+            f"{quoted(context[-1])}."
         )
     if chain.fitting:
         choices = math.exp(-chain.fitting.log_likelihood / chain.fitting.observations)
@@ -69,12 +71,6 @@ def page(chain: HigherOrderChain, data: Any) -> Page:
     return Page("Higher-order Markov chain", " · ".join(facts), findings(chain), sections)
 
 
-def _is_variable(chain: HigherOrderChain) -> bool:
-    """Whether short contexts carry a real share of the data, and are not just the ends of sequences."""
-    seen = row_sums(chain._memory.tree.counts)[chain._shown]
-    return bool(seen[chain._shown < chain._memory.tree.levels[-1].start].sum() > 0.1 * seen.sum())
-
-
 def _telling(chain: HigherOrderChain) -> tuple[Integers, Floats]:
     """The contexts that gain most log-likelihood over their last state alone, and their gains."""
     tree = chain._memory.tree
@@ -88,33 +84,50 @@ def _telling(chain: HigherOrderChain) -> tuple[Integers, Floats]:
     return nodes[best], gains[best]  # type: ignore[return-value]
 
 
-def _names(chain: HigherOrderChain, nodes: Integers) -> list[str]:
+def _names(chain: HigherOrderChain, nodes: Integers, figure: "Figure") -> list[str]:
+    """Contexts as tick labels. Runs fold up, and on a phone the states' names shrink."""
     from markova.reports.drawing import short
 
-    joint = "" if all(len(str(state)) == 1 for state in chain.states[:100]) else " › "
-    return [joint.join(short(state, 10) for state in context) or "(any)" for context in chain._named(nodes)]
+    room, names = int(5.2 * figure.get_figwidth()), []
+    letters = all(len(str(state)) == 1 for state in chain.states[:100]) and len(chain.states) <= 100
+    for context in chain._named(nodes):
+        runs = [(state, len(list(run))) for state, run in groupby(context)]
+        for cells in (24, 14, 9, 6, 4):
+            name = " › ".join(short(state, cells) + f" ×{times}" * (times > 1) for state, times in runs)
+            if len(name) <= room:
+                break
+        name = "".join(map(short, context)) if letters else name
+        names.append((name if len(name) <= room else f"…{name[1 - room :]}") or "(any)")
+    return names
 
 
 def _laws(chain: HigherOrderChain) -> Plot:
-    from markova.reports.drawing import bars_height, heat_map
+    from markova.reports.drawing import COLOURS, FAINT, bars_height, in_percent, short
 
     nodes = np.sort(chain._shown[:_MOST_CONTEXTS])
-    laws, names = chain._memory.laws(nodes), _names(chain, nodes)
-    shown = np.sort(np.argsort(-laws.sum(axis=0), kind="stable")[:_MOST_CONTEXTS])
+    laws = chain._memory.laws(nodes)
+    shown = np.sort(np.argsort(-laws.sum(axis=0), kind="stable")[: len(COLOURS) - 1])
+    shares, names = laws[:, shown].toarray().T, [short(state, 12) for state in chain.states[shown]]
 
     def draw(figure: "Figure") -> None:
-        heat_map(figure, laws[:, shown], names, chain.states[shown], ("Context", "Next"))
-        figure.axes[0].set_yticks(range(len(names)), [_ending(name) for name in names])
+        axes, places = figure.subplots(), range(len(nodes))
+        axes.barh(places, 1, 0.72, color=FAINT)
+        lefts = np.cumsum(shares, axis=0) - shares
+        stacks = [
+            axes.barh(places, share, 0.72, lefts[at], color=COLOURS[at]) for at, share in enumerate(shares)
+        ]
+        axes.set_yticks(places, _names(chain, nodes, figure))
+        axes.set(xlim=(0, 1), ylim=(len(nodes) - 0.4, -0.6))
+        axes.tick_params(axis="y", length=0)
+        in_percent(axes.xaxis)
+        figure.legend(stacks, names, loc="outside lower center", ncols=int(figure.get_figwidth() * 0.7))
 
-    caption = "A row is a context, its latest state last."
-    caption += (
-        f" The commonest {len(nodes)} of {len(chain._shown):,}." if len(nodes) < len(chain._shown) else ""
+    caption = "A bar is a context, its latest state last; its colours are the next states."
+    caption += " Grey is all the others." * (len(shown) < len(chain.states))
+    caption += f" The commonest {len(nodes)} of {len(chain._shown):,}." * (len(nodes) < len(chain._shown))
+    return Plot(
+        "transitions", "Chance of each next state", draw, caption, bars_height(len(nodes)) + 0.6, wide=True
     )
-    return Plot("transitions", "Chance of each next state", draw, caption, bars_height(len(nodes)) + 0.5)
-
-
-def _ending(name: str) -> str:
-    return name if len(name) <= 26 else f"…{name[-25:]}"
 
 
 def _gains(chain: HigherOrderChain) -> Plot:
@@ -124,10 +137,10 @@ def _gains(chain: HigherOrderChain) -> Plot:
 
     def draw(figure: "Figure") -> None:
         bars(axes := figure.subplots(), nodes, gains)
-        axes.set_yticks(range(len(nodes)), [_ending(name) for name in _names(chain, nodes)])
+        axes.set_yticks(range(len(nodes)), _names(chain, nodes, figure))
 
     caption = "The log-likelihood that each context gains over its last state alone."
-    return Plot("gains", "Where memory matters", draw, caption, bars_height(len(nodes)) + 0.5)
+    return Plot("gains", "Where memory matters", draw, caption, bars_height(len(nodes)), wide=True)
 
 
 def _criteria(chain: HigherOrderChain) -> Plot:
@@ -138,15 +151,14 @@ def _criteria(chain: HigherOrderChain) -> Plot:
         for name in ("bic", "aic"):
             excess = orders[name].to_numpy() - orders[name].to_numpy().min()
             axes.plot(excess, "o-", label=name.upper())
-            highest = max(highest, *excess[: int(excess.argmin()) + 2])
+            highest = max([highest, *excess[max(1, int(excess.argmin()) - 1) : int(excess.argmin()) + 4]])
         axes.set(xlabel="Order", ylabel="Above the best", xticks=range(0, len(orders), len(orders) // 14 + 1))
         axes.set_ylim(-0.05 * highest, 1.3 * highest)
         axes.grid(axis="y")
         axes.legend()
 
-    return Plot(
-        "orders", "Information criteria by order", draw, "Lower is better. Far worse orders leave the top."
-    )
+    caption = "Lower is better. Far worse orders are off the top."
+    return Plot("orders", "Information criteria by order", draw, caption, wide=True)
 
 
 def _checks(chain: HigherOrderChain, data: Any) -> list[Block]:

@@ -29,10 +29,11 @@ def findings(ranking: Ranking) -> list[str]:
     if size >= 200:
         held = np.partition(scores, -(size // 100))[-(size // 100) :].sum()
         sentences.append(f"The best 1% of the nodes hold {percent(held)} of the score.")
-    if ranking.links_in[most_linked] > ranking.links_in[first]:
+    if ranking.links_in[most_linked] > ranking.links_in[first] and scores[most_linked] < scores[first]:
+        place = np.count_nonzero(scores > scores[most_linked]) + 1
         sentences.append(
-            f"{quoted(ranking.nodes[most_linked])} has the most links in ({ranking.links_in[most_linked]:,}), "
-            f"but has rank {np.count_nonzero(scores > scores[most_linked]) + 1:,}: it matters where they come from."
+            f"{quoted(ranking.nodes[most_linked])} has the most links in, {ranking.links_in[most_linked]:,}, "
+            f"but only rank {place:,}: it matters where they come from."
         )
     if ranking.teleport is not None:
         homes = ranking.nodes[ranking.teleport > 0]

@@ -18,6 +18,8 @@ from markova.engines import linear
 from markova.engines.contexts import number_windows
 from markova.engines.counts import count_pairs
 
+_SHARED = 30_000  # moves; for fewer, threads would only queue for the interpreter
+
 
 def removal_effects(journeys: Journeys, gains: Floats, order: int) -> Floats:
     """For each channel and each column of `gains` (a row a path), the share that its removal loses."""
@@ -30,19 +32,21 @@ def removal_effects(journeys: Journeys, gains: Floats, order: int) -> Floats:
 
     firsts, lasts = states[offsets[:-1]], states[offsets[1:] - 1]
     counts, ended = count_pairs(states, offsets, size, taken), np.bincount(lasts, taken, size)
+    small = size <= min(DENSE_STATES, 40 * len(bounds))
+    counts = dense(counts) if small else sparse.csr_array(counts)
     visits = row_sums(counts) + ended
     moves, leak, start = divide_rows(counts, visits), ended / visits, np.bincount(firsts, taken, size)
     rewards = np.column_stack([np.bincount(lasts, gain, size) / visits for gain in gains.T])
-    if size <= min(DENSE_STATES, 40 * len(bounds)):
-        lost = _by_one_inverse(dense(moves), leak, visits, rewards, bounds)
+    if small:
+        lost = _by_one_inverse(moves, leak, visits, rewards, bounds)
     else:
-        lost = _one_by_one(sparse.csr_array(moves), leak, start, rewards, bounds)  # type: ignore[arg-type]
+        lost = _one_by_one(moves, leak, start, rewards, bounds)  # type: ignore[arg-type]
     totals = gains.sum(axis=0)
     return np.clip(lost / np.where(totals > 0, totals, 1), 0, 1)
 
 
 def _by_one_inverse(moves: Floats, leak: Floats, visits: Floats, rewards: Floats, bounds: Integers) -> Floats:
-    """With N the expected visits, the first entries h into a channel's states S solve h N[S, S] = visits[S]."""
+    """The first entries h into a channel's states S solve h N[S, S] = visits[S], where N = (I - moves)⁻¹."""
     expected = linear.solve(moves, np.eye(len(moves)), leak=leak).values
     worth = expected @ rewards
     parts = [slice(*span) for span in pairwise(bounds)]
@@ -63,4 +67,5 @@ def _one_by_one(moves: Matrix, leak: Floats, start: Floats, rewards: Floats, bou
         return (start + before @ moves)[own] @ worth[own]
 
     with progress("Removing channels", len(bounds) - 1) as advance:
-        return np.array(map_parts(lose, pairwise(bounds)))
+        spans = pairwise(bounds)
+        return np.array(map_parts(lose, spans) if moves.nnz > _SHARED else [lose(span) for span in spans])

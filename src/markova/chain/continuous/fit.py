@@ -18,6 +18,7 @@ from markova.data.labels import Labels
 from markova.data.sequences import Sequences
 
 MOST_COEFFICIENTS = 1000
+_LEAST_LOG = -700  # a probability below this is about to underflow
 
 
 def as_pairs(pairs: Any, name: str) -> list[tuple[Any, Any]]:
@@ -77,6 +78,12 @@ def estimate(
     start[:, 0] = np.log((taken + seen.weights.mean() / 2) / (exposure + usual))
     _check_possible(likelihood, start)
     best = maximise(likelihood, start, free)
+    origins, logs = likelihood.logs(best.coefficients)
+    if exact is not None and logs.min() < _LEAST_LOG:
+        problem = (
+            ", which is too unlikely to compute at the rates that the other rows call for. Check its time."
+        )
+        raise seen.refuse(origins[logs.argmin()], problem)
 
     scales = np.append(1, spread)
     coefficients, vague = best.coefficients.copy(), np.zeros(free.shape, np.bool_)
@@ -105,7 +112,7 @@ def _keys(pairs: list[tuple[Any, Any]], states: Labels) -> Integers:
 def _free(covariates: list[Covariate], effects: Mapping[str, Any], moves: Integers, states: Labels) -> Flags:
     if unknown := [name for name in effects if name not in {covariate.name for covariate in covariates}]:
         raise InputError(f"effects names {listed(unknown)}, which the data has not among its covariates.")
-    columns, keys = [np.ones(moves.shape[1], np.bool_)], moves.T @ [len(states), 1]
+    columns, keys = [np.ones(moves.shape[1], np.bool_)], moves[0] * len(states) + moves[1]
     for covariate in covariates:
         chosen = keys
         if covariate.name in effects:
@@ -166,7 +173,7 @@ def _standardised(
     news[: len(terms)] = np.abs(np.diag(np.linalg.qr(terms, mode="r"))) / np.sqrt(len(terms))
     if (news < 1e-7).any():
         raise InputError(
-            f"The covariate {quoted(names[np.argmax(news < 1e-7)])} never varies, or follows from those before "
-            "it, so it cannot have an effect of its own. Leave it out."
+            f"The covariate {quoted(names[np.argmax(news < 1e-7)])} never varies, or follows from those "
+            "before it, so it cannot have an effect of its own. Leave it out."
         )
     return terms, centre, spread

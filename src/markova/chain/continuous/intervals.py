@@ -65,8 +65,8 @@ class Scheme(NamedTuple):
         """Check a user's."""
         if observed not in ("panel", "jumps"):
             raise InputError(
-                "Say how the states were observed: observed='panel' if only at visits, or observed='jumps' if "
-                "every change is a row (--observed). The two give different rates."
+                "Say how the states were observed: observed='panel' if only at visits, or observed='jumps' "
+                "if every change is a row (--observed). The two give different rates."
             )
         if not isinstance(censored, Mapping | None):
             raise InputError("censored must be a dict from a value to the states that it may stand for.")
@@ -80,7 +80,7 @@ class Scheme(NamedTuple):
         return scheme
 
     def states(self, found: Labels, allowed: list[tuple[Any, Any]] | None) -> Labels:
-        """The states among the data's values, and any that `allowed` passes through without their being seen."""
+        """The states among the data's values, and any unseen ones that `allowed` passes through."""
         sources, targets = ({pair[side] for pair in allowed or ()} for side in (0, 1))
         names = [*({*found} - {*self.censored} | (sources & targets if self.observed == "panel" else set()))]
         return Labels([names[place] for place in natural_order(names)])

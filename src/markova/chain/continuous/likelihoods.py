@@ -56,7 +56,7 @@ class Likelihood:
             breaks[np.searchsorted(breaks, [0, *(b for _, b in spans(len(origins), least, 2**20))])]
         )
         self.parts = [
-            Part(origins[a:b], weights[a:b], np.vstack([np.ones(b - a), terms[origins[a:b]].T]))
+            Part(origins[a:b], weights[a:b].astype(float), np.vstack([np.ones(b - a), terms[origins[a:b]].T]))
             for a, b in pairwise(cuts)
         ]
 

@@ -146,7 +146,7 @@ class ContinuousChain(Model):
 
     @cached_property
     def rates(self) -> Matrix:
-        """The generator Q, whose rows sum to 0. With covariates, it is at their means until `given` others."""
+        """The generator Q, whose rows sum to 0. Covariates are at their means unless `given` others."""
         return frozen(with_diagonal(self._jumps))
 
     @property

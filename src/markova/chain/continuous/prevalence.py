@@ -16,7 +16,7 @@ _FEWEST, _TIMES = 20, 101
 def observed_prevalence(chain: "ContinuousChain", data: Any) -> tuple[Floats, Floats] | None:
     """Times since each sequence's start, and a law for each; None if there are too few sequences.
 
-    This is Aalen and Johansen's estimate (1978) on a grid, so a sequence that stops early biases nothing.
+    This is Aalen and Johansen's estimate (1978) on a grid, so a sequence counts only while it is watched.
     A state holds until another is seen.
     """
     scheme, size = chain._scheme or Scheme.of("jumps", (), None), len(chain.states)

@@ -1,5 +1,6 @@
 """From sequences to windows, and from windows to a `Memory`."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,11 +83,8 @@ def estimate(
         float(scored.counts @ memory.log_chances(scored, nodes)),
         selection.total(scored.counts),
     )
-    return (
-        memory,
-        Fitting(value, observations, int(used.sum()) * (windows.size - 1), history=(value,)),
-        compared,
-    )
+    fitting = Fitting(value, observations, int(used.sum()) * (windows.size - 1), history=(value,))
+    return replace(memory, main=used), fitting, compared
 
 
 def openings_of(

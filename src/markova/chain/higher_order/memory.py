@@ -21,13 +21,14 @@ class Memory:
 
     tree: ContextTree
     absorbing: Flags
-    prior: float = 0.0
+    prior: float
+    main: Flags  # the contexts that a full history has; the others serve to fall back on
 
     @classmethod
     def fitted(cls, tree: ContextTree, absorbing: Flags, prior: float) -> "Memory":
         """Every state becomes a context, so that one never left does not borrow the others' law."""
         if len(tree) == 1:
-            return cls(tree, absorbing, prior)
+            return cls(tree, absorbing, prior, np.ones(1, np.bool_))
         size, first = len(absorbing), tree.levels[1]
         added = size + 1 - first.stop
         numbers = np.concatenate([[0], 1 + tree.codes[first], np.arange(first.stop, len(tree)) + added])
@@ -36,7 +37,7 @@ class Memory:
         cells, final = tree.counts.tocoo(), np.flatnonzero(absorbing)
         entries = np.append(numbers[cells.row], 1 + final), np.append(cells.col, final)
         counts = sparse.csr_array((np.append(cells.data, np.ones(len(final))), entries), (len(codes), size))
-        return cls(ContextTree(parents, codes, counts), absorbing, prior)
+        return cls(ContextTree(parents, codes, counts), absorbing, prior, np.ones(len(codes), np.bool_))
 
     @classmethod
     def given(cls, laws: Any, states: Any) -> tuple["Memory", Labels]:
@@ -60,15 +61,17 @@ class Memory:
         places = np.array([numbers[key] for key in latest_first])[cells.row], cells.col
         counts = sparse.csr_array((cells.data, places), (len(nodes), len(labels)))
         tree = ContextTree(parents, np.array([-1, *(key[-1] for key in nodes[1:])]), counts)
-        return cls(tree, np.zeros(len(labels), np.bool_)), labels
+        return cls(tree, np.zeros(len(labels), np.bool_), 0.0, row_sums(counts) > 0), labels
 
     @classmethod
     def from_parts(cls, parts: dict[str, Any], size: int) -> "Memory":
         """From a saved file, checked against the number of states."""
         parents, codes = (np.asarray(parts[name], np.int64) for name in ("parents", "codes"))
         counts, absorbing = as_csr(parts["counts"]), np.asarray(parts["absorbing"], np.bool_)
+        main = np.asarray(parts["main"], np.bool_)
         if not (
-            counts.shape == (*parents.shape, size) == (*codes.shape, *absorbing.shape)
+            main.shape == codes.shape
+            and counts.shape == (*parents.shape, size) == (*codes.shape, *absorbing.shape)
             and parents[0] == -1
             and ((parents >= 0) & (parents < np.arange(len(codes))) & (codes >= 0) & (codes < size))[1:].all()
             and (np.diff(parents * size + codes) > 0).all()
@@ -76,12 +79,12 @@ class Memory:
             and weights.min() >= 0
         ):
             raise InputError("its contexts do not form a tree of counts")
-        return cls(ContextTree(parents, codes, counts), absorbing, float(parts["prior"]))
+        return cls(ContextTree(parents, codes, counts), absorbing, float(parts["prior"]), main)
 
     def parts(self) -> dict[str, Any]:
         """For a saved file."""
         tree = {"parents": self.tree.parents, "codes": self.tree.codes, "counts": self.tree.counts}
-        return tree | {"absorbing": self.absorbing, "prior": self.prior}
+        return tree | {"absorbing": self.absorbing, "prior": self.prior, "main": self.main}
 
     @property
     def order(self) -> int:
@@ -104,7 +107,7 @@ class Memory:
         """A sparse row for each node; an empty one where there is no law."""
         rows, totals = self.tree.counts[nodes], self.totals[nodes]
         if self.prior:
-            check_dense_size(*rows.shape, what="With a prior, this")
+            check_dense_size(len(nodes), len(self.absorbing), "With a prior, this")
             rows = sparse.csr_array(rows.toarray() + self.priors[nodes, None])
         return sparse.csr_array(sparse.diags_array(1 / np.where(totals > 0, totals, 1)) @ rows)
 
@@ -133,11 +136,9 @@ class Memory:
             return
         context = tuple(states[code] for code in self.spelled(unknown[:1])[0])
         if not fitted:
-            raise InputError(
-                f"{answer} needs a law after a history that ends in {quoted(context)}, and none was given for it."
-            )
+            raise InputError(f"{answer} needs a longer history than {quoted(context)}, or a law for that.")
+        last = quoted(context[-1])
         raise InputError(
-            f"{answer} depends on what follows {quoted(context[-1])}, which the data never shows. If it is final, "
-            f"say so with absorbing=[{quoted(context[-1])}]. Or close each sequence with end='exit', or fill "
-            "the gap with prior=."
+            f"{answer} depends on what follows {last}, which the data never shows. If it is final, say so "
+            f"with absorbing=[{last}]. Or close each sequence with end='exit', or fill the gap with prior=."
         )

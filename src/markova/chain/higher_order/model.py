@@ -18,7 +18,7 @@ from markova.data.display import frame_of
 from markova.data.errors import InputError, counted, quoted
 from markova.data.fitting import Fitting
 from markova.data.labels import Labels, is_missing
-from markova.data.matrices import as_law, row_sums
+from markova.data.matrices import as_law
 from markova.data.model import Model
 from markova.data.sequences import Sequences
 from markova.engines import draws
@@ -43,8 +43,8 @@ class HigherOrderChain(Model):
 
     def __init__(self, transitions: Any, states: Any = None) -> None:
         memory, labels = Memory.given(transitions, states)
-        contexts = memory.spelled(np.flatnonzero(memory.totals))
-        rows = np.array([[*context, *[-1] * (memory.order - len(context))] for context in contexts], np.int64)
+        longest = memory.tree.levels[-1]
+        rows = memory.tree.spelled(np.arange(longest.start, longest.stop))[:, ::-1]
         self._set(memory, labels, Openings(rows, np.full(len(rows), 1 / len(rows))), None, None, [])
 
     @classmethod
@@ -103,7 +103,7 @@ class HigherOrderChain(Model):
 
     @property
     def contexts(self) -> list[tuple[Any, ...]]:
-        """The contexts that no longer one refines; of a chain that was not fitted, those given."""
+        """The contexts that were given or, commonest first, those that predict the fitted data."""
         return self._named(self._shown)
 
     @property
@@ -221,13 +221,10 @@ class HigherOrderChain(Model):
     @cached_property
     def _shown(self) -> Integers:
         """The nodes of `contexts`."""
-        tree = self._memory.tree
-        seen = row_sums(tree.counts)
+        nodes = np.flatnonzero(self._memory.main)
         if self._fitting is None:
-            return np.flatnonzero(seen)
-        seen[1 + np.flatnonzero(self._memory.absorbing)] = 0
-        leaves = np.flatnonzero((np.diff(tree.children) == 0) & (seen > 0))
-        return leaves[np.argsort(-seen[leaves], kind="stable")]
+            return nodes
+        return nodes[np.argsort(-self._memory.totals[nodes], kind="stable")]
 
     @cached_property
     def _alias(self) -> draws.Alias:

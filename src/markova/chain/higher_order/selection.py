@@ -3,11 +3,10 @@
 import math
 
 import numpy as np
-from scipy.special import xlogy
 
 from markova.data.arrays import Flags, Floats, Integers
 from markova.data.fitting import Fitting
-from markova.data.matrices import row_sums
+from markova.data.matrices import divide_rows, row_sums
 from markova.engines.contexts import ContextTree, Windows
 
 USUAL_ORDERS = {"auto": 8, "variable": 12}
@@ -74,5 +73,6 @@ def pruned(windows: Windows, judged: ContextTree, split: Flags) -> ContextTree:
 def _log_likelihoods(tree: ContextTree) -> Floats:
     """Of what followed each context, under its own best law."""
     counts = tree.counts
-    rows = np.repeat(np.arange(len(tree)), np.diff(counts.indptr))
-    return np.bincount(rows, xlogy(counts.data, counts.data / row_sums(counts)[rows]), len(tree))  # type: ignore[return-value]
+    shares = divide_rows(counts, row_sums(counts))
+    shares.data = counts.data * np.log(shares.data)
+    return row_sums(shares)

@@ -45,9 +45,9 @@ def read_edges(
     if weights is None and others and (weight or not table.has_header):
         if not weight or len(others) > 1:
             raise InputError(
-                f"In {table.source}, {listed([column.name for column in others])} may hold weights or something "
-                f"else, such as times. Say weight={quoted(others[0].name)} (--weight) or weight=False "
-                "(--unweighted)."
+                f"In {table.source}, {listed([column.name for column in others])} may hold weights or "
+                f"something else, such as times. Say weight={quoted(others[0].name)} (--weight) or "
+                "weight=False (--unweighted)."
             )
         weights = others[0]
     return edges if weights is None else edges.weighing(weights.numbers(), weights.where)
@@ -95,7 +95,7 @@ def _ends(table: "Table", source: str | None, target: str | None) -> tuple[Colum
     ends = [column if column is not None else spare.pop(0) if spare else None for column in (start, end)]
     if ends[0] is None or ends[1] is None or ends[0] is ends[1]:
         raise InputError(
-            f"An edge list needs a column of sources and one of targets. {table.source} has {listed(table.names)}."
+            f"An edge needs a source and a target, but {table.source} has only {listed(table.names)}."
         )
     return ends[0], ends[1]
 

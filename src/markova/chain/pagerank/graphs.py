@@ -108,7 +108,9 @@ def _from_matrix(graph: Any, weighted: bool) -> Edges:
     if isinstance(graph, Mapping):  # a node's neighbours, as a list or as a dict of weights
         graph = {node: _neighbours(node, links) for node, links in graph.items()}
         if not any(graph.values()):
-            return Edges(*np.empty((2, 0), np.int32), len(graph), Labels.of(graph, noun="node"))
+            return Edges(
+                np.empty(0, np.int32), np.empty(0, np.int32), len(graph), Labels.of(graph, noun="node")
+            )
     plain = sparse.issparse(graph) and graph.format in ("csr", "csc", "coo") and graph.dtype.kind in "iubf"
     if plain and graph.ndim == 2 and graph.shape[0] == graph.shape[1]:  # repeats need no summing, so no copy
         nodes = Labels.of(None, graph.shape[0])

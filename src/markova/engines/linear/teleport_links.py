@@ -76,7 +76,6 @@ def arrange(sources: Array, targets: Array, weights: Floats | None, size: int) -
     starts, cursors = np.zeros(size + 1, np.int64), np.empty((len(pieces), size), np.uint32)
     live = _order(degrees, drift < 0, order, positions)
     _lay_rows(order, tallies, starts, cursors)
-    del tallies
     feeds = np.full(starts[-1] + AHEAD, size, np.uint32)
     shares = np.zeros(starts[-1] if len(weights) else 0)
     map_parts(
@@ -119,13 +118,13 @@ def _tally(sources: Array, targets: Array, first: int, last: int, tally: Nodes) 
         else:
             tally[0, source] += 1
             tally[1, target] += 1
-            drift += 2 * (target > source) - 1
+            drift += 1 if target > source else -1
     return drift
 
 
 @kernel
 def _add_weights(sources: Array, targets: Array, weights: Floats, sums: Floats) -> Floats:
-    """sums[node, is a loop] gets a sum and what rounding took from it, so a hub's total is as exact as any."""
+    """sums[node, is a loop] gets a sum and what rounding took from it, so a hub's total is exact too."""
     for link in range(len(sources)):
         source, kind = sources[link], np.uint32(sources[link] == targets[link])
         before, weight = sums[source, kind, 0], weights[link]
