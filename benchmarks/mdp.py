@@ -1,7 +1,7 @@
 """Solving MDPs to a proven error of 1e-6, beside QuantEcon, Storm and value iteration in plain SciPy.
 
 Each side builds its model once and only solving is timed, because Storm's Python builder is much slower than
-its solver. Each job keeps the peers, and their methods, that finish within about ten times the fastest.
+its solver. Each job keeps the fastest peers and methods for it.
 """
 
 from collections.abc import Callable, Iterator
@@ -174,7 +174,8 @@ def jobs() -> Iterator[Job]:
     modified, plain = "QuantEcon, modified policy iteration", "SciPy value iteration"
     yield job("Random sparse, 1e5 states, 8 actions", random_sparse, modified, plain)
     yield job("500x500 grid", grid, "Storm", plain)
-    yield job("500x500 grid, states shuffled", lambda: grid().shuffled(), "Storm", plain)
+    yield job("500x500 grid, states shuffled", lambda: grid().shuffled(), "Storm")
+    yield job("60x60 grid", partial(grid, 60), "Storm", plain)
     yield job("Dense, 1,000 states, 20 actions", dense, modified, plain)
     yield job("Taxi", taxi, "Storm", "QuantEcon, value iteration", plain)
     yield job("Taxi, states shuffled", lambda: taxi().shuffled(), "Storm", plain)

@@ -111,7 +111,8 @@ def test_a_random_policy_has_the_values_of_its_chain(seed):
     mdp, eye = built(arrays, 0.9), np.eye(len(pay))
     assert_allclose(mdp.evaluate(policy), np.linalg.solve(eye - 0.9 * matrix, pay), atol=1e-9)
     assert_allclose(mdp.evaluate(policy, objective="average"), worlds.limit(matrix) @ pay, atol=1e-9)
-    assert_allclose(mdp.evaluate(policy, horizon=2), [pay + 0.9 * matrix @ pay, pay], atol=1e-12)
+    last = pay + 0.9 * matrix @ [terminal.get(state, 0) for state in range(len(pay))]
+    assert_allclose(mdp.evaluate(policy, horizon=2), [pay + 0.9 * matrix @ last, last], atol=1e-12)
     assert_allclose(mdp.chain(policy).transitions, matrix + np.diag(1 - matrix.sum(axis=1)), atol=1e-12)
 
 

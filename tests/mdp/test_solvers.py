@@ -3,6 +3,7 @@ import tracemalloc
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from numpy.testing import assert_allclose
 from scipy import sparse
 
@@ -48,6 +49,21 @@ def test_total_bounds_hold_against_every_policy(method):
             kinds.add("dead end" if np.isinf(best).any() else "finite")
             check(mdp.solve(method=method, tol=tol), arrays, "total", 1, -1 if costs else 1, tol)
     assert kinds == {"refused", "dead end", "finite"}
+
+
+def test_the_proof_that_counts_no_steps_holds_against_every_policy(monkeypatch):
+    monkeypatch.setattr("markova.mdp.total._proven_error", lambda bellman, tol: np.inf)
+    test_total_bounds_hold_against_every_policy("auto")
+
+
+def test_the_chance_of_crossing_a_large_slippery_lake():
+    env = gymnasium.make("FrozenLake-v1", desc=generate_random_map(30, 0.9, seed=0))
+    mdp = mk.MDP.from_gymnasium(env, discount=1)
+    solution = mdp.solve()
+    assert solution.error <= 1e-6
+    chances = mdp.chain(solution).hitting_probability([899])
+    assert_allclose(solution.values[:-1], chances[:-1], rtol=0, atol=solution.error + 1e-9)
+    assert (mdp.with_discount(1 - 1e-7).solve().values <= solution.values + 2e-6).all()
 
 
 @every_method

@@ -57,6 +57,9 @@ def test_a_word_in_one_column_does_not_split_the_numbered_states(tmp_path):
         ("1,0.5\n", "1,\n", r"line 5.*finite number, for state '2'"),
         ("2,0.5,1", "2,-0.5,1", r"line 2.*probability, for state '1'"),
         ("2,back,1", "2,back,", r"line 5.*must be a state"),
+        ("10\n", "10\nTotal,,,3,16.5\n", "line 7.*row of totals"),
+        ("2,back,1,1,", "2,,,,", "line 5.*has in other rows"),
+        ("2,go", "2,Go", "another spelling of 'Go'"),
         ("reward", "gold", "no column 'reward'"),
     ],
 )

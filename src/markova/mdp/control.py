@@ -87,15 +87,15 @@ def approach(table: Floats, row: int, target: float, rate: float) -> None:
 
 @kernel(inline=True)
 def _choose(first: Integers, table: Floats, state: int, chance: float, stream: Array) -> int:
-    """Any pair with this `chance`, and otherwise one of the best."""
+    """Any pair with this `chance`, and otherwise one with the best average, which puts it to the test."""
     start, stop = int(first[state]), int(first[state + 1])
     if uniform(stream) < chance:
         return start + below(stream, stop - start)
     chosen, ties = start, 1
     for pair in range(start + 1, stop):
-        if table[pair, ESTIMATE] > table[chosen, ESTIMATE]:
+        if table[pair, AVERAGE] > table[chosen, AVERAGE]:
             chosen, ties = pair, 1
-        elif table[pair, ESTIMATE] == table[chosen, ESTIMATE]:
+        elif table[pair, AVERAGE] == table[chosen, AVERAGE]:
             ties += 1
             chosen = pair if below(stream, ties) == 0 else chosen
     return chosen

@@ -12,6 +12,7 @@ from markova.data.display import frame_of
 from markova.data.encoding import recode
 from markova.data.errors import InputError, listed, quoted
 from markova.data.labels import Labels, natural_order
+from markova.data.layout import name_key
 from markova.data.tables import Table, read_table
 from markova.mdp.dynamics import Dynamics, Outcomes, from_outcomes, terminal_values
 from markova.mdp.pairs import Pairs
@@ -28,6 +29,7 @@ NAMES = {
     "episode": ("episode", "episode_id"),
     "step": ("step", "time", "t"),
 }
+_TOTALS = ("total", "totals", "total:", "grandtotal", "sum")
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
 _TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
 
@@ -113,7 +115,17 @@ def from_table(roles: Roles, states: Any, actions: Any, terminal: Any) -> tuple[
         require(chances, (probabilities >= 0) | final, "a probability", state, labels)
     rewards = np.where(final & np.isnan(rewards), 0.0, rewards)
     require(column, np.isfinite(rewards), "a finite number", state, labels)
-    finals = terminal_values(terminal, labels, np.bincount(state[~final], minlength=len(labels)) == 0)
+    idle = np.bincount(state[~final], minlength=len(labels)) == 0
+    for row in np.flatnonzero(final):
+        if not idle[state[row]]:
+            raise roles.column("state").refuse(
+                row, "has no action and no next state here, but has in other rows."
+            )
+        if name_key(labels[state[row]]) in _TOTALS and state[row] not in following:
+            raise roles.column("state").refuse(
+                row, "looks like a row of totals, not a terminal state. Remove it."
+            )
+    finals = terminal_values(terminal, labels, idle)
     finals[state[final]] = rewards[final]
     rows = Outcomes(state, action, following, probabilities, rewards, roles.flags("terminated"))
     return from_outcomes(labels, action_labels, rows.take(~final), finals), costs
@@ -165,6 +177,15 @@ def action_codes(column: Column, given: Any) -> tuple[Integers, Labels]:
     codes, labels = column.encode(None if given is None else Labels.of(given, noun="action"), "action")
     if not len(labels):
         raise InputError(f"The column {quoted(column.name)} names no action.")
+    # In a log, a slip of the pen would pass for a new action, seen once and perhaps lucky.
+    spellings: dict[str, Any] = {}
+    for position, label in enumerate(labels) if column.typed and given is None else ():
+        other = spellings.setdefault(name_key(label).rstrip("."), label)
+        if other != label and len(str(label)) > 1:
+            raise column.refuse(
+                np.argmax(codes == position),
+                f"looks like another spelling of {quoted(other)}. Use one, or list both with actions=.",
+            )
     return codes, labels
 
 

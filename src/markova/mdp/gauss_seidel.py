@@ -57,8 +57,9 @@ class Sweeps:
                 self._components[self._order],
             )
             self._values, self._unseen = np.full(count, np.nan), np.full(count, np.inf)
-        arguments = (*self._model, self._opens_layer, self._joined, self._values, self._unseen)
-        self._joined = _sweep(*arguments, threshold, sweeps * count)
+        band = (self._opens_layer, self._joined, self._values, self._unseen, threshold, sweeps * count)
+        arguments: Any = self._model + band
+        self._joined = _sweep(*arguments)
         values = self._values.take(self._places)
         return np.where(np.isnan(values), self.estimates, values)
 

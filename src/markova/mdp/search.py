@@ -54,9 +54,13 @@ class Search:
         if self.advance:
             self.advance(1, f"error {error:.1e}" if error < math.inf else "")
 
+    def allowed(self, size: float) -> float:
+        """The largest error to accept on values of this `size`, where rounding rules out `tol`."""
+        return self.tol if self.strict else max(self.tol, DEFAULT_TOLERANCE * size)
+
     def settle(self, error: float, size: float) -> None:
         """Accept `error` on values of this `size`, as rounding allows no better, or else raise."""
-        if not error <= (self.tol if self.strict else max(self.tol, DEFAULT_TOLERANCE * size)):
+        if not error <= self.allowed(size):
             reached = f"no error below {error:.3g}" if error < math.inf else "no bound on the error"
             raise ConvergenceError(
                 f"With values as large as {size:.3g}, and as many steps as count here, rounding lets "

@@ -14,6 +14,7 @@ from markova.mdp.bellman import EPSILON, Bellman, q_values
 from markova.mdp.choices import Choices
 from markova.mdp.gains import narrowing_gains
 from markova.mdp.methods import auto
+from markova.mdp.plateaus import bracketed
 from markova.mdp.search import Optimum, Search, Unbounded
 from markova.mdp.structure import end_components, sure_to_end
 
@@ -97,9 +98,13 @@ def _shortest_paths(choices: Choices, search: Search) -> Optimum:
         search.count(error)
         if error <= search.tol or bellman.is_stuck:
             break
-    if error > search.tol:
-        search.settle(error, np.abs(bellman.values).max())
     search.used = bellman.method
+    if error > search.tol and not error <= search.allowed(size := np.abs(bellman.values).max()):
+        if (best := bracketed(choices, search)) is not None:
+            search.used = "policy_iteration"
+            search.count(best.error)
+            return best
+        search.settle(error, size)
     return Optimum(bellman.backup, bellman.policy, error)
 
 

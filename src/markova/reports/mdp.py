@@ -9,6 +9,7 @@ from markova.data.display import frame_of
 from markova.data.errors import InputError, counted
 from markova.mdp.from_table import label_series
 from markova.mdp.model import MDP
+from markova.mdp.search import DEFAULT_TOLERANCE
 from markova.mdp.solution import Solution, rounded_up
 from markova.reports.drawing import logarithmic
 from markova.reports.mdp_findings import findings, first_step, method_name
@@ -121,6 +122,7 @@ def _attained(solution: Solution) -> Check:
     own = mdp.evaluate(solution, objective="average" if objective.name == "average" else None, final=final)
     finite = np.isfinite(solution.values)
     gap = float(np.abs(own[finite] - solution.values[finite]).max(initial=0))
-    allowed = solution.error + 1e-9 * max(1.0, np.abs(solution.values[finite]).max(initial=0))
+    # The evaluation has an error of its own.
+    allowed = solution.error + 1e-9 + DEFAULT_TOLERANCE * np.abs(solution.values[finite]).max(initial=0)
     text = f"Evaluated on its own, the policy's values differ from these by at most {rounded_up(gap)}."
     return Check("The policy attains the values", bool(gap <= allowed), text)
