@@ -11,7 +11,7 @@ from scipy import sparse
 
 from markova.chain.attribution.journeys import Journeys
 from markova.data.arrays import Floats, Integers, Matrix
-from markova.data.matrices import DENSE_STATES, dense, divide_rows, row_sums
+from markova.data.matrices import DENSE_STATES, as_csr, dense, divide_rows, row_sums
 from markova.data.parallel import map_parts
 from markova.data.progress import progress
 from markova.engines import linear
@@ -33,7 +33,7 @@ def removal_effects(journeys: Journeys, gains: Floats, order: int) -> Floats:
     firsts, lasts = states[offsets[:-1]], states[offsets[1:] - 1]
     counts, ended = count_pairs(states, offsets, size, taken), np.bincount(lasts, taken, size)
     small = size <= min(DENSE_STATES, 40 * len(bounds))
-    counts = dense(counts) if small else sparse.csr_array(counts)
+    counts = dense(counts) if small else _sparse(counts)
     visits = row_sums(counts) + ended
     moves, leak, start = divide_rows(counts, visits), ended / visits, np.bincount(firsts, taken, size)
     rewards = np.column_stack([np.bincount(lasts, gain, size) / visits for gain in gains.T])
@@ -43,6 +43,13 @@ def removal_effects(journeys: Journeys, gains: Floats, order: int) -> Floats:
         lost = _one_by_one(moves, leak, start, rewards, bounds)  # type: ignore[arg-type]
     totals = gains.sum(axis=0)
     return np.clip(lost / np.where(totals > 0, totals, 1), 0, 1)
+
+
+def _sparse(counts: Matrix) -> Matrix:
+    if sparse.issparse(counts):
+        return counts
+    cells = np.flatnonzero(counts > 0)  # many times quicker than SciPy's search of the floats
+    return as_csr(sparse.coo_array((counts.ravel()[cells], np.divmod(cells, len(counts))), counts.shape))
 
 
 def _by_one_inverse(moves: Floats, leak: Floats, visits: Floats, rewards: Floats, bounds: Integers) -> Floats:

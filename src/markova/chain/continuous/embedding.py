@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from scipy import linalg, optimize
 
-from markova.chain.continuous.exponential import exponential, pulled_back
+from markova.chain.continuous.exponential import Exponential
 from markova.chain.continuous.generators import with_diagonal
 from markova.data.arrays import Floats
 
@@ -28,9 +28,9 @@ def nearest_generator(transitions: Floats) -> Floats:
         return with_diagonal(jumps)
 
     def misfit(rates: Floats) -> tuple[float, Floats]:
-        stack = generator(rates)[..., None]
-        gaps = exponential(stack) - transitions[..., None]
-        slopes = pulled_back(stack, 2 * gaps)[..., 0]
+        exponential = Exponential(generator(rates)[..., None], taped=True)
+        gaps = exponential.value - transitions[..., None]
+        slopes = exponential.pulled_back(2 * gaps)[..., 0]
         return float((gaps**2).sum()), (slopes - np.diag(slopes)[:, None])[free]
 
     with warnings.catch_warnings():  # a singular matrix has no logarithm, and the other start serves

@@ -12,47 +12,58 @@ import numpy as np
 from markova.data.arrays import Floats
 from markova.data.compiled import kernel
 
-_TERMS = 14  # at a norm of 1/2 the next is below 1e-16; far states need one more for each jump on the way
+_HALVINGS, _TERMS = 4, 8  # at a norm of 1/16 the next term is below 1e-16
+_MOST_JUMPS = 16  # a far state needs one more term for each jump on the way
 
 
-def exponential(rates: Floats, *, stochastic: bool = False) -> Floats:
-    """exp(Q) of each. If all rows of Q sum to 0, `stochastic` keeps rounding from growing with the time."""
-    return _scaled_and_squared(rates, None, stochastic)
+class Exponential:
+    """`value` is exp(Q) of each Q.
 
-
-def pulled_back(rates: Floats, slopes: Floats) -> Floats:
-    """The slope of a function along each entry of Q, from its `slopes` along those of exp(Q).
-
-    This is the Fréchet derivative of the exponential at Q transposed (Al-Mohy and Higham, 2009).
+    If all rows sum to 0, `stochastic` keeps rounding from growing with the time. `taped` keeps what
+    `pulled_back` needs.
     """
-    return _scaled_and_squared(rates.transpose(1, 0, 2), slopes, False)
 
+    def __init__(self, rates: Floats, *, stochastic: bool = False, taped: bool = False) -> None:
+        size = len(rates)
+        diagonal = np.arange(size), np.arange(size)
+        shift = -rates[diagonal].min(axis=0)
+        squarings = max(0, math.frexp(shift.max())[1] + _HALVINGS)
+        self._scale = 2.0**-squarings
+        self._step, self._decay = np.multiply(rates, self._scale, order="C"), np.exp(-shift * self._scale)
+        self._step[diagonal] += shift * self._scale
+        self._series: list[tuple[int, Floats]] = []
+        self._squared: list[Floats] = []
+        value = np.zeros(rates.shape)
+        value[diagonal] = 1
+        for term in range(_TERMS + min(size - 1, _MOST_JUMPS), 0, -1):
+            self._series += [(term, value)] * taped
+            value = _product(self._step, value, 1 / term)
+            value.reshape(size * size, -1)[:: size + 1] += 1
+        value *= self._decay
+        for _ in range(squarings):
+            self._squared += [value] * taped
+            value = _product(value, value, 1.0)
+            if stochastic:
+                value /= value.sum(axis=1, keepdims=True)
+        self.value = value
 
-def _scaled_and_squared(rates: Floats, direction: Floats | None, stochastic: bool) -> Floats:
-    size = len(rates)
-    diagonal = np.arange(size), np.arange(size)
-    shift = -rates[diagonal].min(axis=0)
-    squarings = max(0, math.frexp(shift.max())[1] + 1)
-    step = np.ldexp(rates, -squarings, order="C")
-    shift = np.ldexp(shift, -squarings)
-    step[diagonal] += shift
-    direction = None if direction is None else np.ldexp(direction, -squarings, order="C")
-    value, change = np.zeros(step.shape), np.zeros(step.shape)
-    value[diagonal] = 1
-    for term in range(_TERMS + min(size - 1, 16), 0, -1):
-        if direction is not None:
-            change = _product(direction, value, 1 / term, _product(step, change, 1 / term))
-        value = _product(step, value, 1 / term)
-        value.reshape(size * size, -1)[:: size + 1] += 1
-    value *= np.exp(-shift)
-    change *= np.exp(-shift)
-    for _ in range(squarings):
-        if direction is not None:
+    def pulled_back(self, slopes: Floats) -> Floats:
+        """The slope of a function along each entry of Q, from its `slopes` along those of exp(Q).
+
+        This is the transposed Fréchet derivative towards their transpose (Al-Mohy and Higham, 2009).
+        """
+        direction = np.multiply(slopes.transpose(1, 0, 2), self._scale * self._decay, order="C")
+        change = np.zeros(slopes.shape)
+        for term, value in self._series:
+            change = _product(direction, value, 1 / term, _product(self._step, change, 1 / term))
+        for value in self._squared:
             change = _product(change, value, 1.0, _product(value, change, 1.0))
-        value = _product(value, value, 1.0)
-        if stochastic:
-            value /= value.sum(axis=1, keepdims=True)
-    return value if direction is None else change
+        return change.transpose(1, 0, 2)
+
+
+def transitions_of(rates: Floats) -> Floats:
+    """exp(Q) of one generator."""
+    return Exponential(rates[..., None], stochastic=True).value[..., 0]
 
 
 def _product(left: Floats, right: Floats, factor: float, total: Floats | None = None) -> Floats:
@@ -67,8 +78,13 @@ def _product(left: Floats, right: Floats, factor: float, total: Floats | None = 
 
 @kernel(reorder=True)
 def _add_products(left: Floats, right: Floats, factor: float, total: Floats) -> None:
-    for row in range(len(left)):
-        for middle in range(len(left)):
-            for column in range(len(left)):
-                for lane in range(left.shape[2]):
-                    total[row, column, lane] += factor * left[row, middle, lane] * right[middle, column, lane]
+    size, lanes = len(left), left.shape[2]
+    for row in range(size):
+        for column in range(size):
+            for at in range(0, size - 1, 2):  # two terms at a time halve the traffic of the total
+                for lane in range(lanes):
+                    first = left[row, at, lane] * right[at, column, lane]
+                    second = left[row, at + 1, lane] * right[at + 1, column, lane]
+                    total[row, column, lane] += factor * (first + second)
+            for lane in range(lanes * (size % 2)):
+                total[row, column, lane] += factor * left[row, size - 1, lane] * right[size - 1, column, lane]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markova.chain.continuous.exponential import exponential, pulled_back
+from markova.chain.continuous.exponential import Exponential
 from markova.chain.continuous.intervals import Intervals
 from markova.data.arrays import Flags, Floats, Integers
 from markova.data.compiled import kernel
@@ -117,11 +117,12 @@ class Likelihood:
             entered, (np.arange(size)[:, None] == sources) @ (rates * entering), self.seen.members[ends].T
         )
         before, after, logs = np.zeros(evidence.shape), np.zeros(evidence.shape), np.empty(len(lengths))
-        matrices = exponential(stack)
+        exponential = Exponential(stack, taped=slopes)
+        matrices = exponential.value
         _forward_backward(matrices, starts, np.ascontiguousarray(evidence), before, after, logs)
         if not slopes or not np.isfinite(logs).all():
             return Score(logs, np.zeros(rates.shape))
-        along = pulled_back(stack, before[:, None] * after)
+        along = exponential.pulled_back(before[:, None] * after)
         inside = (along[sources, targets] * unseen[:, None] - along[sources, sources]) * lengths
         reached = np.einsum("il,ijl->jl", before, matrices)
         return Score(logs, rates * (inside + entering * reached[sources] * np.exp(-logs)))

@@ -12,7 +12,7 @@ from markova.chain.continuous import fit as fitter
 from markova.chain.continuous import paths
 from markova.chain.continuous.covariates import design, row_at
 from markova.chain.continuous.estimates import Estimates
-from markova.chain.continuous.exponential import exponential
+from markova.chain.continuous.exponential import transitions_of
 from markova.chain.continuous.generators import as_jumps, as_times, with_diagonal
 from markova.chain.continuous.intervals import Scheme, timed, unit_name
 from markova.chain.continuous.likelihoods import Likelihood
@@ -205,8 +205,7 @@ class ContinuousChain(Model):
         self._refuse_unseen("These transitions")
         if (period := as_times(time, self._clock)).ndim:
             raise InputError("time must be one number.")
-        stack = dense(self.rates, "The transitions from every state")[..., None] * period
-        return exponential(stack, stochastic=True)[..., 0]
+        return transitions_of(dense(self.rates, "The transitions from every state") * period)
 
     def to_chain(self, time: float = 1.0) -> MarkovChain:
         """The chain as seen every `time`."""

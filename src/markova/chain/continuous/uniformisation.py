@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from markova.chain.continuous.exponential import exponential
+from markova.chain.continuous.exponential import transitions_of
 from markova.chain.continuous.generators import with_diagonal
 from markova.data.arrays import Floats, Matrix
 from markova.data.errors import ConvergenceError
@@ -72,11 +72,11 @@ def _poisson(mean: float, first: int, last: int) -> Floats:
 def _by_squaring(law: Floats, moves: Floats, ticks: float, summed: bool) -> Floats:
     rates = with_diagonal(moves * ticks)
     if not summed:
-        return law @ exponential(rates[..., None], stochastic=True)[..., 0]
+        return law @ transitions_of(rates)
     # An extra state leaks into the start law so slowly that the moment is even over the whole time. Where
     # the leak has got to by the end is then the law averaged over that time.
     size = len(law)
     extended = np.zeros((size + 1, size + 1))
     extended[:size, :size], extended[size, :size] = rates, law * 2.0**-80
-    spent = exponential(with_diagonal(extended)[..., None], stochastic=True)[size, :size, 0]
+    spent = transitions_of(with_diagonal(extended))[size, :size]
     return ticks * spent / spent.sum()
