@@ -52,7 +52,7 @@ def test_total_bounds_hold_against_every_policy(method):
 
 
 def test_the_proof_that_counts_no_steps_holds_against_every_policy(monkeypatch):
-    monkeypatch.setattr("markova.mdp.total._proven_error", lambda bellman, tol: np.inf)
+    monkeypatch.setattr("markova.mdp.shortest_paths._proven_error", lambda bellman, tol: np.inf)
     test_total_bounds_hold_against_every_policy("auto")
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy import sparse
 
+from markova.data.arrays import Floats
 from markova.data.errors import ConvergenceError
 from markova.engines import linear
 from markova.mdp.bellman import Bellman, q_values
@@ -84,18 +85,24 @@ def policy_iteration(bellman: Bellman) -> Moves:
     The solve is for the correction to the estimate, so an inexact one is refined by the next.
     """
     bellman.method = "policy_iteration"
-    choices, discount = bellman.choices, bellman.discount
     if not len(bellman.policy):
         bellman.start()
     futile = 0  # solves in a row that changed no action and shrank no residual
     while futile < 3:
-        greedy, values, before = bellman.policy, bellman.values, bellman.residual
-        own = choices.following(greedy if discount < 1 else made_to_end(choices, greedy))
-        residuals = bellman.centred(q_values(own, discount, values) - values)
-        correction = linear.estimate(own.matrix, residuals, discount=discount, leak=own.leaks())
-        bellman.move(bellman.centred(values + correction))
+        greedy, before = bellman.policy, bellman.residual
+        bellman.move(bellman.centred(bellman.values + _correction(bellman)))
         futile = futile + 1 if bellman.residual >= before and np.array_equal(greedy, bellman.policy) else 0
         yield
+
+
+def _correction(bellman: Bellman) -> Floats:
+    """What the estimate lacks to be the values of its greedy policy."""
+    choices, discount, values = bellman.choices, bellman.discount, bellman.values
+    own = choices.following(bellman.policy if discount < 1 else made_to_end(choices, bellman.policy))
+    residuals = bellman.centred(q_values(own, discount, values) - values)
+    matrix, leaks = own.matrix, own.leaks() if own.can_end else None
+    del own  # the solve is the peak of memory
+    return linear.estimate(matrix, residuals, discount=discount, leak=leaks)
 
 
 def _deterministic(bellman: Bellman) -> Moves:
