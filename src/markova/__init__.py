@@ -7,13 +7,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from markova import mdp as mdp
+    from markova.chain.attribution import attribution as attribution
+    from markova.chain.continuous import ContinuousChain as ContinuousChain
     from markova.chain.discrete import MarkovChain as MarkovChain
+    from markova.chain.higher_order import HigherOrderChain as HigherOrderChain
+    from markova.chain.pagerank import pagerank as pagerank
     from markova.data.errors import ConvergenceError as ConvergenceError
     from markova.data.errors import InputError as InputError
     from markova.data.parallel import threads as threads
     from markova.data.reading import read_sequences as read_sequences
     from markova.data.sequences import Sequences as Sequences
+    from markova.hmm import emissions as emissions
+    from markova.hmm.model import HMM as HMM
     from markova.loading import load as load
+    from markova.mdp.model import MDP as MDP
+    from markova.mdp.reward_process import RewardProcess as RewardProcess
     from markova.reports.html import plots as plots
     from markova.reports.html import report as report
 

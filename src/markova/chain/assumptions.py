@@ -61,7 +61,8 @@ def _independence(strata: Integers, rows: Integers, columns: Integers, repeats: 
     from scipy.special import chdtrc
 
     if repeats is not None:
-        strata, rows, columns, repeats = (part[repeats > 0] for part in (strata, rows, columns, repeats))
+        kept = repeats > 0
+        strata, rows, columns, repeats = strata[kept], rows[kept], columns[kept], repeats[kept]
     if not len(strata):
         return Verdict(0.0, 0, math.nan, 0.0)
     height, width = int(rows.max()) + 1, int(columns.max()) + 1

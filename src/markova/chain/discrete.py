@@ -474,7 +474,7 @@ class MarkovChain(Model):
             raise InputError(
                 f"{answer} depends on what follows {listed(names)}, which the data never shows. If "
                 f"{'it is' if len(names) == 1 else 'they are'} final, say so with "
-                f"absorbing=[{listed(names)}]. Or close each sequence with end='exit', or fill the gap with prior=."
+                f"absorbing=[{listed(names)}]. Or close each sequence with end='exit', or use prior=."
             )
 
     def _needed_evidence(self) -> Evidence:

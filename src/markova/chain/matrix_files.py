@@ -39,8 +39,7 @@ def read_matrix(path: PathLike, unit: Unit | None, sheet: str | None) -> tuple[M
     if unit not in (None, "probability", "percent", "count"):
         raise InputError(f"unit must be 'probability', 'percent' or 'count', not {quoted(unit)}.")
     table = read_table(path, header=False, sheet=sheet, spaces=suffix(path) not in (".csv", ".tsv"))
-    if not all(column.typed for column in table.columns):
-        table = _as_typed(table)
+    table = replace(table, columns=tuple(map(_as_text, table.columns)))
     head = tuple(name_key(column.cells[0] or "") for column in table.columns)
     is_long = len(head) == 3 and head[:2] in _ENDS
     values, states, decimals = _long(table) if is_long else _square(table)
@@ -94,14 +93,12 @@ def long_frame(matrix: Matrix, states: Labels) -> pl.DataFrame:
     )
 
 
-def _as_typed(table: Table) -> Table:
-    """Parquet as a grid of text under its names, so that one set of rules reads every table."""
-
-    def typed(column: Column) -> Column:
-        cells = pl.Series([column.name]).append(column.text())
-        return replace(column, cells=cells, typed=True, where=lambda row: column.where(row - 1))
-
-    return replace(table, columns=tuple(map(typed, table.columns)))
+def _as_text(column: Column) -> Column:
+    """Parquet too becomes a grid of text under its names, so that one set of rules reads every table."""
+    if column.typed:
+        return replace(column, cells=column.text())
+    cells = pl.Series([column.name]).append(column.text())
+    return replace(column, cells=cells, typed=True, where=lambda row: column.where(row - 1))
 
 
 def _long(table: Table) -> Printed:

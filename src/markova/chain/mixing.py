@@ -69,7 +69,8 @@ def _bisected(matrix: Floats, laws: Floats, stationary: Floats, epsilon: float) 
 
     if not far(laws):
         return 0
-    strides, steps = [], 0
+    strides: list[Floats] = []
+    steps = 0
     for stride in squares(matrix):
         if not far(further := product(laws, stride)):
             break

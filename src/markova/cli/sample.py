@@ -17,7 +17,8 @@ def sample(
     file: File,
     /,
     *,
-    steps: int = 100,
+    steps: int | None = None,
+    time: float | None = None,
     count: int = 1,
     start: str | None = None,
     until: tuple[str, ...] = (),
@@ -31,54 +32,62 @@ def sample(
 
     Args:
         file: A saved model, or a table of probabilities, percentages or counts.
-        steps: The length of each sequence, its first step included.
+        steps: The length of each sequence, its first step included; 100 by default.
+        time: How long to follow a continuous-time chain.
         count: How many sequences to draw.
-        start: The first state, or a probability for each state.
+        start: The first state, or a probability for each state. For a higher order, the first states.
         until: End a sequence at these states.
         seed: Makes the draw repeatable.
         absorbing: States that are never left, where the matrix has no row for them.
         unit: What the matrix holds. By default the rows' sums tell.
         sheet: Which sheet of a workbook to read.
     """
-    from markova.data.arrays import as_count, as_generator
+    from markova.data.arrays import as_count
 
     model, count = opened(file, absorbing, unit, sheet), as_count(count, "--count", 1)
     takes = signature(model.sample).parameters if hasattr(model, "sample") else {}
     if "steps" not in takes:
         raise InputError(f"{file.name} holds a {model.kind}, which has no steps to draw.")
-    given: dict[str, Any] = {"seed": as_generator(seed)}
-    for name, text, parse in (("start", start, start_of), ("until", until, as_labels)):
-        if text and name not in takes:
-            raise InputError(f"--{name} means nothing to a {model.kind}.")
-        if text:
-            given[name] = parse(text, model._labels)  # type: ignore[arg-type]
-    if "count" in takes:
-        paths = model.sample(steps, count=count, **given)
-    else:
-        paths = [model.sample(steps, **given) for _ in range(count)]
-    name = "value" if hasattr(model, "emissions") else "state"
+    counter = "episodes" if "episodes" in takes else "count"
+    given: dict[str, Any] = {"start": start, "until": until or None, "time": time, counter: count}
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in given.keys() - takes.keys():
+        raise InputError(f"--{name} means nothing to a {model.kind}.")
+    if start is not None:
+        is_history = model.kind == "HigherOrderChain"
+        given["start"] = as_labels([start], model._labels) if is_history else start_of(start, model._labels)
+    if until:
+        given["until"] = as_labels(until, model._labels)
+    drawn = model.sample(100 if steps is None and time is None else steps, seed=seed, **given)
+    rows = _rows(drawn, getattr(model, "columns", ["state"]))
+    is_plain = isinstance(drawn, list)
     return Answer(
-        headline=f"Drew {counted(count, 'sequence')}, with {counted(sum(map(len, paths)), 'step')} in all.",
-        json=lambda: {"sequences": paths},
-        rows=lambda: _rows(paths, name),
-        text=lambda: _lines(_rows(paths, name)),
+        headline=f"Drew {counted(count, 'sequence')}, with {counted(len(rows), 'step')} in all.",
+        json=lambda: {"sequences": drawn} if is_plain else {"rows": rows},
+        rows=lambda: rows,
+        text=lambda: _lines(rows),
     )
 
 
-def _rows(paths: list[Any], name: str) -> "pl.DataFrame":
+def _rows(drawn: Any, names: Any) -> "pl.DataFrame":
+    """A model's sample, which is a frame, timed `Sequences`, or a list of arrays or frames, as a table."""
     import numpy as np
+    import polars as pl
 
     from markova.data.display import frame_of
+    from markova.data.tables import unused_name
 
-    values = np.concatenate(paths)
-    ids = (
-        {"id": np.repeat(np.arange(1, len(paths) + 1), [len(path) for path in paths])}
-        if len(paths) > 1
-        else {}
-    )
-    if values.ndim == 1:
-        return frame_of(ids | {name: values})
-    return frame_of(ids | {f"{name}_{number}": column for number, column in enumerate(values.T, 1)})
+    if not isinstance(drawn, list):
+        return drawn if isinstance(drawn, pl.DataFrame) else drawn.table.to_frame()
+    if isinstance(drawn[0], pl.DataFrame):
+        rows = pl.concat(drawn)
+    else:
+        columns = np.concatenate(drawn).reshape(sum(map(len, drawn)), -1).T
+        if names is None or len(names) != len(columns) or not all(names):
+            names = ["value"] if len(columns) == 1 else [f"value_{at + 1}" for at in range(len(columns))]
+        rows = frame_of(dict(zip(names, columns, strict=True)))
+    ids = np.repeat(np.arange(1, len(drawn) + 1), [len(path) for path in drawn])
+    return rows.insert_column(0, pl.Series(unused_name("id", rows.columns), ids)) if len(drawn) > 1 else rows
 
 
 def _lines(rows: "pl.DataFrame") -> Iterator[str]:

@@ -21,7 +21,7 @@ class Column:
     name: str
     cells: Any  # a 1-D NumPy array, or a Polars or pandas series
     where: Callable[[int], str]  # a row's place for messages, such as "line 7 of visits.csv"
-    typed: bool = False  # the cells are a file's text: spaces are trimmed, and plain integers are integers
+    typed: bool = False  # from a file's text, which `text` gives: spaces are trimmed, and 7 is an integer
     decimal_comma: bool = False  # the file's separator says that "1,234" has a decimal comma
 
     def __len__(self) -> int:
@@ -29,7 +29,9 @@ class Column:
 
     def take(self, rows: Integers) -> "Column":
         """These rows, which still know their places."""
-        cells = self.cells.gather(rows) if library(self.cells) == "polars" else self.cells.take(rows)
+        cells = (
+            self.cells.rechunk().gather(rows) if library(self.cells) == "polars" else self.cells.take(rows)
+        )
         return replace(self, cells=cells, where=lambda row: self.where(int(rows[row])))
 
     def refuse(self, row: int | np.integer[Any], problem: str) -> InputError:
@@ -42,7 +44,7 @@ class Column:
     @cached_property
     def kind(self) -> Literal["integer", "float", "text"]:
         """What the values are. A file's `007` is text, and its `7.0` a float."""
-        if self.typed:
+        if self.typed and self._is_text:
             from markova.data.text_numbers import number_kind
 
             return number_kind(self)
@@ -119,7 +121,7 @@ class Column:
         if library(self.cells) == "polars" and self._is_text:
             from markova.data.text_labels import encode_text
 
-            return encode_text(self.text(), typed=self.typed, ordered=ordered)
+            return encode_text(self.cells, typed=self.typed, ordered=ordered)
         if library(self.cells) == "pandas" and self.cells.dtype.kind == "O":
             codes, found = self.cells.factorize()
             return tidy(codes, found.tolist(), ordered=ordered)

@@ -15,12 +15,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 @overload
 def kernel(function: F, /) -> F: ...
 @overload
-def kernel(*, reorder: bool = False, inline: bool = False) -> Callable[[F], F]: ...
-def kernel(function: Any = None, /, *, reorder: bool = False, inline: bool = False) -> Any:
+def kernel(*, reorder: bool = False, inline: bool = False, borrow: bool = False) -> Callable[[F], F]: ...
+def kernel(
+    function: Any = None, /, *, reorder: bool = False, inline: bool = False, borrow: bool = False
+) -> Any:
     """Compile a function of plain loops: cached on disk, free of the GIL, dividing as NumPy does.
 
     `reorder` lets sums be reassociated, and so vectorised, while infinities and NaN keep their meaning.
-    `inline` pastes a small helper into its callers.
+    `inline` pastes a small helper into its callers. `borrow` is for a kernel that allocates nothing: it
+    drops the atomic reference counts that passing arrays to helpers would cost in a hot loop.
     """
 
     def compile_(loop: Any) -> Any:
@@ -30,6 +33,7 @@ def kernel(function: Any = None, /, *, reorder: bool = False, inline: bool = Fal
             fastmath={"reassoc", "contract"} if reorder else False,
             inline="always" if inline else "never",
             no_cfunc_wrapper=True,
+            **({"_nrt": False} if borrow else {}),
         )(loop)
         # With no writable folder for the cache, each process compiles for itself.
         with suppress(RuntimeError):
@@ -53,3 +57,10 @@ def prefetch(context: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return numba.void(array, index), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def fused(context: Any, a: Any, b: Any, c: Any) -> Any:
+    """In a kernel, a * b + c with one rounding. It keeps a gathered sum from being vectorised."""
+    signature = numba.float64(numba.float64, numba.float64, numba.float64)
+    return signature, lambda context, builder, signature, operands: builder.fma(*operands)

@@ -25,7 +25,7 @@ def number(value: float, digits: int = 4) -> str:
     """A number to `digits` significant digits. One just below 1 never prints as 1."""
     if not math.isfinite(value):
         return "" if math.isnan(value) else "∞" if value > 0 else "-∞"
-    if 10**digits <= abs(value) < 1e12 or (value % 1 == 0 and abs(value) < 1e12):
+    if max(10 ** (digits - 1), 10) <= abs(value) < 1e12 or (value % 1 == 0 and abs(value) < 1e12):
         return f"{value + 0.0:,.0f}"
     if 0.999 < value < 1 - 1e-12:
         digits = max(digits, 1 - math.floor(math.log10(1 - value)))
@@ -33,8 +33,8 @@ def number(value: float, digits: int = 4) -> str:
 
 
 def percent(share: float) -> str:
-    """A probability in percent, to about three digits."""
-    return f"{share * 100:.10g}%" if share in (0, 1) else f"{float(number(share, 3)) * 100:.10g}%"
+    """A probability in percent, to three digits, or two below 1%."""
+    return f"{float(number(share, 3 if share >= 0.01 else 2)) * 100:.10g}%"
 
 
 def frame_of(columns: Mapping[str, Any]) -> "pl.DataFrame":

@@ -49,7 +49,7 @@ def recode(codes: Integers, table: Integers) -> Integers:
     """`table[codes]`, where -1 stays -1."""
     if codes.dtype == np.int64 and np.array_equal(table, np.arange(len(table))):
         return np.require(codes, requirements=["C", "W"])
-    return _look_up(np.require(codes, np.int64, ["C", "W"]), -1, np.append(-1, table).astype(np.int64))
+    return look_up(np.require(codes, np.int64, ["C", "W"]), -1, np.append(-1, table).astype(np.int64))
 
 
 def _encode_floats(values: Array) -> tuple[Integers, Labels]:
@@ -65,19 +65,19 @@ def _encode_floats(values: Array) -> tuple[Integers, Labels]:
 
 
 def _encode_integers(values: Integers) -> tuple[Integers, Labels]:
-    low, seen = 0, _seen(values, 0, _SMALL)
+    low, seen = 0, occurring(values, 0, _SMALL)
     if seen is None:
         low, high = int(values.min()), int(values.max())
         if high - low > 4 * len(values):
             distinct, codes = np.unique(values, return_inverse=True)
             return codes, Labels(distinct)
-        seen = _seen(values, low, high - low + 1)
+        seen = occurring(values, low, high - low + 1)
         assert seen is not None
     labels = Labels(np.flatnonzero(seen) + low)
-    return (values if labels.is_range else _look_up(values, low, np.cumsum(seen) - 1)), labels
+    return (values if labels.is_range else look_up(values, low, np.cumsum(seen) - 1)), labels
 
 
-def _seen(values: Integers, low: int, size: int) -> Flags | None:
+def occurring(values: Integers, low: int, size: int) -> Flags | None:
     """Which of low..low+size-1 occur, or None if something else does."""
 
     def mark(span: tuple[int, int]) -> Flags | None:
@@ -89,7 +89,8 @@ def _seen(values: Integers, low: int, size: int) -> Flags | None:
     return np.logical_or.reduce(marked) if len(marked) == len(parts) else None
 
 
-def _look_up(values: Integers, low: int, table: Integers) -> Integers:
+def look_up(values: Integers, low: int, table: Integers) -> Integers:
+    """`table[values - low]`, on all cores."""
     codes = np.empty(len(values), np.int64)
     parts = [slice(*span) for span in spans(len(values), 500_000)]
     map_parts(lambda part: _gather(values[part], low, table, codes[part]), parts)

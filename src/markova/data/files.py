@@ -16,6 +16,7 @@ from markova.data.errors import InputError, quoted
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+GZIP = b"\x1f\x8b"
 MOST_UNPACKED_BYTES = 4 * 2**30
 
 
@@ -35,8 +36,8 @@ def read_bytes(path: PathLike) -> bytes:
     """A data file's content, unpacked if it is gzipped. The path "-" is standard input."""
     file = as_path(path)
     try:
-        raw = sys.stdin.buffer.read() if path == "-" else file.read_bytes()
-        if raw.startswith(b"\x1f\x8b"):
+        raw = sys.stdin.buffer.read() if str(path) == "-" else file.read_bytes()
+        if raw.startswith(GZIP):
             raw = _unpacked(raw, file.name)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{file.name} is cut off or damaged ({error}). Get a whole copy.") from None
@@ -49,13 +50,18 @@ def read_bytes(path: PathLike) -> bytes:
     return raw
 
 
+def first_bytes(path: PathLike, count: int) -> bytes:
+    """How a file starts. Nothing for a pipe, whose bytes can be read only once, or for a missing file."""
+    file = as_path(path)
+    if not os.path.isfile(file) or not os.access(file, os.R_OK):  # noqa: PTH113 (is_file fails on long names)
+        return b""
+    with file.open("rb") as stream:
+        return stream.read(count)
+
+
 def is_saved_model(path: PathLike) -> bool:
     """Whether the file was written by `save`."""
-    file = as_path(path)
-    if not file.is_file() or not os.access(file, os.R_OK):
-        return False
-    with file.open("rb") as stream:
-        return _is_saved(stream.read(64))
+    return _is_saved(first_bytes(path, 64))
 
 
 def decoded(raw: bytes, name: str) -> str:

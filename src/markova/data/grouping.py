@@ -10,8 +10,11 @@ from markova.data.columns import Column
 from markova.data.compiled import kernel
 from markova.data.errors import InputError, quoted
 from markova.data.labels import Labels
+from markova.data.parallel import map_parts, spans
 from markova.data.sequences import Sequences
 from markova.data.tables import Table
+
+_SHORT = 500  # sequences up to this length are sorted one by one, which stays in the cache
 
 
 def from_long(
@@ -32,10 +35,22 @@ def from_long(
         if not _count_groups(codes, ranks, offsets):
             order = _grouped(codes, ranks, offsets, np.arange(len(codes)))
         ids = labels.take(np.argsort(ranks))
-    if times is not None and not _is_rising(times if order is None else times[order], offsets):
-        order = _stable_order(times)
-        if id is not None:
-            order = _grouped(codes, ranks, offsets, order)
+    if times is not None:
+        ticks = times.view(np.int64) if times.dtype.kind in "mM" else times
+        moved = ticks if order is None else ticks[order]
+        if _is_rising(moved, offsets):
+            times = moved.view(times.dtype)
+        elif np.diff(offsets).max() <= _SHORT < len(table):
+            moved = moved.copy() if order is None else moved
+            rows = order = np.arange(len(table)) if order is None else order
+            parts = [offsets[low : high + 1] for low, high in spans(len(offsets) - 1, 10_000)]
+            map_parts(lambda part: _sort_each(part, moved, rows), parts)
+            times = moved.view(times.dtype)
+        else:
+            order = (
+                _stable_order(ticks) if id is None else _grouped(codes, ranks, offsets, _stable_order(ticks))
+            )
+            times = times[order]
 
     def ordered(column: Column) -> Column:
         return column if order is None else column.take(order)
@@ -45,7 +60,7 @@ def from_long(
         offsets=offsets,
         single=id is None,
         ids=ids,
-        times=times if times is None or order is None else times[order],
+        times=times,
         weights=None if weight is None else _weights(ordered(table.column(weight)), offsets),
         covariates=tuple(ordered(table.column(name)) for name in covariates),
         table=table,
@@ -87,6 +102,8 @@ def stacked(columns: Sequence[Column]) -> Column:
 
         cells = pd.concat(parts, ignore_index=True)
     else:
+        if first.typed and not all(part.dtype.is_integer() for part in parts):
+            parts = [column.text() for column in columns]
         cells = pl.concat([part.alias("").to_frame() for part in parts], how="vertical_relaxed").to_series()
 
     def where(cell: int) -> str:
@@ -141,8 +158,7 @@ def _is_rising(times: Array, offsets: Integers) -> bool:
     return not falls.any()
 
 
-def _stable_order(times: Array) -> Integers:
-    ticks = times.view(np.int64) if times.dtype.kind in "mM" else times
+def _stable_order(ticks: Array) -> Integers:
     rows = pl.DataFrame({"time": ticks}).with_row_index()
     return rows.sort("time", maintain_order=True)["index"].to_numpy().astype(np.int64)
 
@@ -174,3 +190,15 @@ def _scatter(codes: Integers, next_place: Integers, rows: Integers, order: Integ
     for row in rows:
         order[next_place[codes[row]]] = row
         next_place[codes[row]] += 1
+
+
+@kernel
+def _sort_each(offsets: Integers, ticks: Array, order: Integers) -> None:
+    """Sort each sequence's `ticks`, and its `order` with them, by insertion. Ties stay as they are."""
+    for sequence in range(len(offsets) - 1):
+        for step in range(offsets[sequence] + 1, offsets[sequence + 1]):
+            tick, row, place = ticks[step], order[step], step
+            while place > offsets[sequence] and ticks[place - 1] > tick:
+                ticks[place], order[place] = ticks[place - 1], order[place - 1]
+                place -= 1
+            ticks[place], order[place] = tick, row

@@ -132,14 +132,17 @@ def divide_rows(matrix: Matrix, divisors: Floats) -> Matrix:
 def stochastic(
     matrix: Matrix, rows: Labels, columns: Labels | None = None, name: str = "transitions"
 ) -> Matrix:
-    """A copy whose rows sum to 1, or an error that names the row that is too far off."""
+    """What `as_matrix` gave, sharing nothing with the user, with rows that sum to 1; or an error by row."""
     check_entries(matrix, rows, columns or rows, name)
     sums = row_sums(matrix)
     misses = np.abs(sums - 1)
     off = misses > TOLERANCE + 1e-12
     if not off.any():
         # Rows that are right up to rounding are left as they are, so saving and loading changes no bit.
-        return divide_rows(matrix, np.where(misses <= 1e-14, 1.0, sums))
+        exact = misses <= 1e-14
+        if exact.all():
+            return matrix if sparse.issparse(matrix) else matrix.copy()
+        return divide_rows(matrix, np.where(exact, 1.0, sums))
     row = int(np.argmax(off))
     problem = f"In {name}, the row of {quoted(rows[row])} sums to {sums[row]:.10g}, not 1."
     if np.all(np.abs(row_sums(matrix.T) - 1) <= TOLERANCE):
@@ -175,7 +178,7 @@ def dense(matrix: Matrix, what: str = "This") -> Floats:
     """The matrix as a dense array, unless it is sparse and too large for that."""
     if not sparse.issparse(matrix):
         return matrix
-    check_dense_size(*matrix.shape, what=what)
+    check_dense_size(matrix.shape[0], matrix.shape[1], what)
     return matrix.toarray()
 
 

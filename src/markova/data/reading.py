@@ -46,19 +46,18 @@ def read_sequences(
     values, extras = _names(value), _names(covariates)
     roles = [name for name in (id, time, weight) if name is not None] + extras
     wanted = values + roles + ([] if isinstance(steps, str) else _names(steps))
-    raw = None
-    if isinstance(source, str | PathLike):
-        raw, kind, name = read_bytes(source), suffix(source), as_path(source).name
-        if split or not (wanted or steps or kind in _TABLES or is_binary_table(raw)):
-            if wanted or steps:
-                raise InputError("split= cuts plain text, which has no columns to name.")
+    raw, spaces = None, isinstance(source, str | PathLike) and suffix(source) not in _TABLES
+    if split and (wanted or steps):
+        raise InputError("split= cuts plain text, which has no columns to name.")
+    if split or (spaces and not wanted and not steps):
+        raw, name = read_bytes(source), as_path(source).name
+        if split or not is_binary_table(raw):
             text = decoded(raw, name)
-            if kind in _FASTA or is_fasta(text):
+            if suffix(source) in _FASTA or is_fasta(text):
                 return read_fasta(text, name)
             if split or not has_header_row(text):
                 return read_lines(text, name, split)
     hints = wanted + ([end for end in steps.split(":") if end] if isinstance(steps, str) else [])
-    spaces = raw is not None and suffix(source) not in _TABLES
     table = read_table(source, wanted=hints, sheet=sheet, spaces=spaces, raw=raw)
     if steps is not None:
         if values or time is not None:

@@ -1,6 +1,6 @@
 """`Sequences`: the one form in which every model sees its data."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import chain, pairwise
@@ -48,7 +48,7 @@ class Sequences:
                 f"Data cannot be the text {quoted(data)}. Read a file with mk.read_sequences(path), "
                 "or pass list(text) for its characters."
             )
-        if isinstance(data, Mapping | set | frozenset) or not np.iterable(data):
+        if isinstance(data, Mapping | set | frozenset) or not _iterable(data):
             raise InputError(f"Data must be a sequence or a list of sequences, not a {type(data).__name__}.")
         if library(data) and not is_frame(data) and len(data) and isinstance(next(iter(data)), _NESTED):
             data = data.to_list()  # a series of lists, as groupby gives
@@ -150,7 +150,8 @@ class Sequences:
         return np.column_stack([column.numbers() for column in self.columns])
 
 
-_NESTED = list | np.ndarray
+_NESTED = (list, np.ndarray)
+_iterable: Callable[[Any], bool] = np.iterable  # as a plain test, so that `data` keeps its type
 
 
 def _step_place(offsets: Integers, single: bool, step: int) -> str:

@@ -1,8 +1,10 @@
 """Any table that a user brings: CSV and its kin, a spreadsheet, Parquet, or a data frame."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,9 +15,10 @@ from markova.data.columns import Column
 from markova.data.delimited import Grid, read_delimited
 from markova.data.display import frame_of
 from markova.data.errors import InputError, listed, quoted
-from markova.data.files import as_path, decoded, read_bytes
+from markova.data.files import GZIP, as_path, decoded, first_bytes, read_bytes
 from markova.data.labels import is_missing
 from markova.data.layout import name_key
+from markova.data.regular import HEAD, LARGE, regular_rows
 from markova.data.text_numbers import looks_numeric, trimmed
 
 _SPREADSHEET = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -61,7 +64,7 @@ class Table:
         """The table as a Polars frame. A file's cells stay text, as typed."""
         cells: dict[str, Any] = {}
         for column in self.columns:
-            values = column.cells
+            values = column.text() if column.typed else column.cells
             if library(values) == "pandas":
                 plain = isinstance(values.dtype, np.dtype) and values.dtype != object
                 values = (
@@ -91,7 +94,13 @@ def read_table(
         source = source.collect()
     if is_frame(source):
         return _from_frame(source, "The frame")
-    name = "standard input" if source == "-" else as_path(source).name
+    name = "standard input" if str(source) == "-" else as_path(source).name
+    read = partial(_from_text, name=name, wanted=wanted, header=header, spaces=spaces, comment=comment)
+    in_place = (
+        raw is None and first_bytes(source, 2) not in (b"", GZIP) and as_path(source).stat().st_size > LARGE
+    )
+    if in_place and (table := _regular(as_path(source), read, comment)):
+        return table
     raw = read_bytes(source) if raw is None else raw
     if raw.startswith(_PARQUET):
         try:
@@ -102,8 +111,7 @@ def read_table(
         from markova.data.spreadsheet import read_sheet
 
         return _from_grid(read_sheet(raw, name, wanted, sheet), name, wanted, header, "row")
-    grid = read_delimited(decoded(raw, name), name, wanted, spaces, comment)
-    return _from_grid(grid, name, wanted, header, "line")
+    return (not in_place and len(raw) > LARGE and _regular(raw, read, comment)) or read(raw)[0]
 
 
 def is_binary_table(raw: bytes) -> bool:
@@ -130,6 +138,44 @@ def _from_frame(frame: Any, source: str) -> Table:
     if not cells or not len(frame):
         raise InputError(f"{source} has no rows.")
     return Table(source, tuple(Column(str(series.name), series, where) for series in cells))
+
+
+def _from_text(
+    raw: bytes, name: str, wanted: Sequence[str], header: bool | None, spaces: bool, comment: str | None
+) -> tuple[Table, Grid]:
+    grid = read_delimited(decoded(raw, name), name, wanted, spaces, comment)
+    return _from_grid(grid, name, wanted, header, "line"), grid
+
+
+def _regular(
+    source: Path | bytes, read: Callable[[bytes], tuple[Table, Grid]], comment: str | None
+) -> Table | None:
+    """A large file by the layout of its first lines, unless a later one needs the careful reading."""
+    head = source[:HEAD] if isinstance(source, bytes) else first_bytes(source, HEAD)
+    head = head[: head.rfind(b"\n") + 1]
+    try:
+        sample, grid = read(b"" if is_binary_table(head) else head)
+    except InputError:
+        return None
+    if not grid.separator or grid.cells.shape != (len(sample) + sample.has_header, len(sample.columns)):
+        return None
+    first = int(grid.lines[sample.has_header])
+    rows = regular_rows(source, head, first - 1, grid.separator, [column.cells for column in sample.columns])
+    if rows is None:
+        return None
+    if pl.Int64 not in rows.dtypes:  # a column of integers would have refused blanks, headers and comments
+        leading = rows.to_series().cast(pl.String)
+        odd = (leading < "!") | leading.str.starts_with(comment or "```")
+        if odd.any() or (sample.has_header and (leading == grid.cells[0, 0]).any()):
+            return None
+
+    def where(row: int) -> str:
+        return f"line {first + row} of {sample.source}"
+
+    columns = (
+        replace(column, cells=cells, where=where) for column, cells in zip(sample.columns, rows, strict=True)
+    )
+    return replace(sample, columns=tuple(columns))
 
 
 def _from_grid(grid: Grid, source: str, wanted: Sequence[str], header: bool | None, unit: str) -> Table:
@@ -188,7 +234,15 @@ def _is_header(cells: pl.DataFrame, first: pl.Series) -> bool:
     if first[0] == "" and len(cells) > 1 and not _is_blank(cells[1:, 0]).any():
         return True
     words = ((first != "") & ~looks_numeric(first)).arg_true()
-    return any(not (trimmed(cells[1:, place]) == first[place]).any() for place in words)
+    for place in words:
+        below = trimmed(cells[1:, place])
+        again = below == first[place]
+        # Joined exports repeat their header, which still stands out in a column of numbers.
+        if not again.any() or (
+            cells.width > 1 and not again.all() and looks_numeric(below.filter(~again)).all()
+        ):
+            return True
+    return False
 
 
 def _copies_of_header(cells: pl.DataFrame, first: pl.Series) -> Integers:

@@ -4,17 +4,26 @@ import numpy as np
 import polars as pl
 
 from markova.data.arrays import Integers
-from markova.data.encoding import encode, recode, tidy
+from markova.data.encoding import encode, look_up, occurring, tidy
 from markova.data.labels import Labels
 from markova.data.text_numbers import INTEGER, is_absent, trimmed
 
 
 def encode_text(cells: pl.Series, *, typed: bool, ordered: bool) -> tuple[Integers, Labels]:
     """Codes and labels. `typed` cells are tidied and may be integers; only distinct ones are looked at."""
-    categories = pl.Categories.random()
-    numbered = cells.cast(pl.Categorical(categories)).to_physical().cast(pl.Int64).fill_null(-1)
-    codes = numbered.to_numpy(writable=True)
-    found = cells.gather(_a_row_of_each(codes))
+    shared = isinstance(cells.dtype, pl.Categorical)  # its categories may serve other rows too
+    if not shared:
+        cells = cells.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
+    found = cells.dtype.categories.to_series()  # type: ignore[attr-defined]
+    numbers = cells.to_physical().fill_null(len(found)).cast(pl.UInt32).to_numpy(writable=True)
+    used = np.flatnonzero(occurring(numbers, 0, len(found) + 1)[:-1]) if shared else np.arange(len(found))  # type: ignore[index]
+    table = np.full(len(found) + 1, -1)
+    table[used], labels = _encode_distinct(found.gather(used), typed, ordered)
+    return look_up(numbers, 0, table), labels
+
+
+def _encode_distinct(found: pl.Series, typed: bool, ordered: bool) -> tuple[Integers, Labels]:
+    codes = np.arange(len(found))
     if not typed:
         return tidy(codes, found.to_list(), ordered=ordered)
     found = trimmed(found).str.normalize("NFC")
@@ -22,15 +31,9 @@ def encode_text(cells: pl.Series, *, typed: bool, ordered: bool) -> tuple[Intege
     if not absent.all() and (found.str.contains(INTEGER) | absent).all():
         integers = found.filter(~absent).cast(pl.Int64, strict=False)
         if not integers.has_nulls():
-            table = np.full(len(found), -1)
-            table[~absent.to_numpy()], labels = encode(integers.to_numpy())
-            return recode(codes, table), labels
+            codes[:] = -1
+            codes[~absent.to_numpy()], labels = encode(integers.to_numpy())
+            return codes, labels
     # Undo the apostrophe that keeps a spreadsheet from running a label as a formula.
     found = found.str.replace(r"^'('*[=+\-@].)", "$1")
     return tidy(codes, found.replace("", None).to_list(), ordered=ordered)
-
-
-def _a_row_of_each(codes: Integers) -> Integers:
-    rows = np.zeros(codes.max(initial=-1) + 2, np.int64)  # the last takes the missing
-    rows[codes] = np.arange(len(codes))
-    return rows[:-1]

@@ -10,9 +10,11 @@ from scipy import sparse
 
 from markova.data.arrays import Array, Flags, Floats, Integers, Matrix, Seed, as_generator
 from markova.data.compiled import kernel
+from markova.data.matrices import check_dense_size
 from markova.data.parallel import map_parts, spans
 
 _CHUNK = 2**22  # steps between chances to press Ctrl-C
+_STOCK = 31  # successors drawn ahead for a state
 
 
 def streams(seed: Seed, count: int) -> Array:
@@ -37,7 +39,7 @@ def bits(stream: Array) -> Any:
 @kernel(inline=True)
 def uniform(stream: Array) -> float:
     """A number in [0, 1)."""
-    return np.int64(bits(stream) >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return np.int64(bits(stream) >> np.uint64(11)) * 2.0**-53
 
 
 @kernel(inline=True)
@@ -69,7 +71,7 @@ def alias_tables(weights: Matrix, *, entries: bool = False) -> Alias:
 
 
 @kernel(inline=True)
-def draw(starts: Array, slots: Array, row: int, stream: Array) -> int:
+def draw(starts: Array, slots: Array, row: int | np.integer[Any], stream: Array) -> int:
     """One outcome of a row of an `Alias`, from 64 bits: the high part picks a slot, the low part a side."""
     at = np.uint64(row)
     random, width = bits(stream), starts[at + np.uint64(1)] - starts[at]
@@ -95,14 +97,19 @@ def walks(
     sources = streams(seed, len(firsts))
     # Walks that may stop get room as they need it, so that a generous limit on `steps` costs nothing.
     room = min(steps, 256) if stop.any() else steps
+    check_dense_size(len(firsts), room, "Such a sample")
+    # Tables beyond the cache would cost a long walk a full wait for memory at every step.
+    stocked = len(tables.slots) > max(2**16, 16 * len(stop)) and room > 4 * _STOCK * len(stop)
 
     def walk(number: int) -> Integers:
         path, done = np.empty(room, np.int64), 1
         path[0] = firsts[number]
+        stock = np.zeros((len(stop) if stocked else 0, _STOCK + 1), np.uint32)
         while done < steps and not stop[path[done - 1]]:
             if done == len(path):
+                check_dense_size(1, min(steps, 4 * done), "A walk that goes on for so long")
                 path = np.resize(path, min(steps, 4 * done))
-            done += _walk(*tables, stop, sources[number], path[done - 1 : done + _CHUNK])
+            done += _walk(*tables, stop, sources[number], stock, path[done - 1 : done + _CHUNK])
         return path if done == len(path) else path[:done].copy()
 
     if steps < 20_000:  # threads would only queue for the interpreter
@@ -159,12 +166,24 @@ def _draw_each(starts: Array, slots: Array, rows: Integers, stream: Array, outco
         outcomes[at] = draw(starts, slots, rows[at], stream)
 
 
-@kernel
-def _walk(starts: Array, slots: Array, stop: Flags, stream: Array, path: Integers) -> int:
-    """Fill the path after its first state. Returns how many states were added."""
-    state, added = path[0], 0
-    while added + 1 < len(path) and not stop[np.uint64(state)]:
-        state = draw(starts, slots, state, stream)
+@kernel(borrow=True)
+def _walk(starts: Array, slots: Array, stop: Flags, stream: Array, stock: Array, path: Integers) -> int:
+    """Fill the path after its first state. Returns how many states were added.
+
+    A row of `stock`, if it has rows, holds how many successors are left, and then those. They are drawn in
+    batches, whose loads overlap.
+    """
+    state, added = np.uint64(path[0]), 0
+    while added + 1 < len(path) and not stop[state]:
+        if len(stock):
+            if stock[state, 0] == 0:
+                for at in range(1, _STOCK + 1):
+                    stock[state, at] = draw(starts, slots, state, stream)
+                stock[state, 0] = _STOCK
+            left = stock[state, 0]
+            stock[state, 0], state = left - 1, np.uint64(stock[state, left])
+        else:
+            state = np.uint64(draw(starts, slots, state, stream))
         added += 1
         path[np.uint64(added)] = state
     return added

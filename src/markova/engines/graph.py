@@ -12,7 +12,7 @@ def pattern(matrix: Matrix) -> tuple[Integers, Integers]:
     if sparse.issparse(matrix):
         return matrix.indptr, matrix.indices
     present = matrix != 0
-    starts = np.zeros(len(matrix) + 1, np.int32 if matrix.size < 2**31 else np.int64)
+    starts: Integers = np.zeros(len(matrix) + 1, np.int32 if matrix.size < 2**31 else np.int64)
     np.cumsum(np.count_nonzero(present, axis=1), out=starts[1:])
     columns = np.broadcast_to(np.arange(matrix.shape[1], dtype=starts.dtype), matrix.shape)
     return starts, columns[present]

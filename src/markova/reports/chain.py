@@ -10,15 +10,15 @@ from markova.chain.mixing import distance
 from markova.data.arrays import Floats
 from markova.data.display import frame_of, number
 from markova.data.errors import counted, quoted
-from markova.reports.chain_analysis import QUICK_STATES, SETTLED, Analysis
+from markova.reports.chain_analysis import QUICK_STATES, Analysis
 from markova.reports.diagram import state_diagram
-from markova.reports.drawing import MUTED, bars, bars_height, colour, heat_map, in_percent, short
+from markova.reports.drawing import COLOURS, bars, bars_height, colours_of, heat_map, in_percent, short
 from markova.reports.page import Block, Page, Plot, Section, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_BARS, _MOST_LINES, _MOST_MOVES = 20, 6, 100
+_MOST_BARS, _MOST_LINES, _MOST_MOVES = 15, 8, 100
 
 
 def page(chain: MarkovChain, data: Any) -> Page:
@@ -74,7 +74,7 @@ def _long_run(analysis: Analysis) -> list[Block]:
         blocks.append(
             _bars("absorption", "Steps to the end", chain, analysis.answers["absorption_time"], None, caption)
         )
-    return [*blocks, *_convergence(analysis, law)]
+    return [*blocks, _convergence(analysis, law)]
 
 
 def _bars(
@@ -90,7 +90,13 @@ def _bars(
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()
         whiskers = (ends[0][top], ends[1][top]) if ends else None
-        bars(axes, chain.states[top], values[top], whiskers, [colour(state) for state in top])
+        bars(
+            axes,
+            chain.states[top],
+            values[top],
+            whiskers,
+            colours_of(top, len(values)) if len(values) <= len(COLOURS) else COLOURS[0],
+        )
         if name == "stationary":
             in_percent(axes.xaxis)
 
@@ -99,67 +105,48 @@ def _bars(
     return Plot(name, title, draw, caption, max(3.0, bars_height(len(top))))
 
 
-def _convergence(analysis: Analysis, law: Floats) -> list[Plot]:
-    """The law step by step, and its distance from the long run from the starts that differ most."""
+def _convergence(analysis: Analysis, law: Floats) -> Plot:
+    """The law step by step; or, where that would be too many lines, its distance from the long run."""
     chain, size = analysis.chain, len(law)
     waits = analysis.answers.get("absorption_time", np.zeros(1)).max()
     length = analysis.settling or max(3 * waits, 3 * chain.period, 20)
-    last = int(np.clip(1.3 * length, 8, 1e15 if size <= QUICK_STATES else 200))
-    steps = np.unique(np.linspace(0, last, 60 if size <= 100_000 else 12).astype(np.int64))
-    starts = (
-        np.argsort(-distance(chain.power(max(1, last // 4)), law))[:_MOST_LINES]
-        if size <= QUICK_STATES and chain._structure.converges
-        else []
-    )
-    if analysis.start is not None or not chain.is_ergodic:
-        first = chain._law(analysis.start)
-    else:
-        first = chain._law(chain.states[starts[0] if len(starts) else np.argmax(law)])
+    last = int(np.clip(1.2 * length, 8, 1e15 if size <= QUICK_STATES else 200))
+    steps = np.unique((np.linspace(0, 1, 60 if size <= 100_000 else 12) ** 2 * last).astype(np.int64))
+    first = chain._law(analysis.start)
+    if analysis.start is None and chain.is_ergodic:
+        lags = distance(chain.power(max(1, last // 4)), law) if size <= QUICK_STATES else law
+        first = chain._law(chain.states[np.argmax(lags)])
     laws = chain.distribution(first, steps)
     origin = quoted(chain.states[first.argmax()]) if first.max() == 1 else "the start"
+    by_state = size <= _MOST_BARS or not chain._structure.converges
 
-    def forecast(figure: "Figure") -> None:
+    def draw(figure: "Figure") -> None:
         axes = figure.subplots()
-        for state in np.sort(np.argsort(-laws.max(axis=0) - law, kind="stable")[:_MOST_LINES]):
-            axes.plot(steps, laws[:, state], color=colour(state), label=" " + short(chain.states[state]))
-            axes.axhline(law[state], color=colour(state), linewidth=0.8, linestyle=":")
-        _finish(figure, last)
+        if by_state:
+            shown = np.sort(np.argsort(-laws.max(axis=0) - law, kind="stable")[:_MOST_LINES])
+            lines = [
+                axes.plot(steps, laws[:, at], color=ink)[0]
+                for at, ink in zip(shown, colours_of(shown, size), strict=True)
+            ]
+            axes.hlines(law[shown], 0, last, colors=colours_of(shown, size), linewidth=0.8, linestyle=":")
+            names = [short(label, 12) for label in chain.states[shown]]
+            figure.legend(lines, names, loc="outside right upper", handlelength=1.2, handletextpad=0.5)
+        else:
+            axes.plot(steps, distance(laws, law))
+        axes.set(xlabel="Steps", xlim=(0, last), ylim=(0, None))
+        axes.locator_params(axis="x", integer=True, nbins=5)
+        in_percent(axes.yaxis)
 
-    def forgetting(figure: "Figure") -> None:
-        axes = figure.subplots()
-        for state in np.sort(starts):
-            gaps = distance(chain.distribution(chain.states[state], steps), law)
-            axes.plot(steps, gaps, color=colour(state), label=" " + short(chain.states[state]))
-        axes.axhline(SETTLED, color=MUTED, linewidth=0.8, linestyle=":")
-        _finish(figure, last)
-
-    plots = [
-        Plot(
-            "convergence",
-            f"Chance of each state, from {origin}",
-            forecast,
-            "Dotted lines are the long run.",
-            3.0,
+    if by_state:
+        return Plot(
+            "convergence", f"Chance of each state, from {origin}", draw, "Dotted lines are the long run.", 3.0
         )
-    ]
-    if len(starts) and size > 1 and chain.is_ergodic:
-        caption = "The distance from the long run, in total variation, from each of the slowest starts."
-        plots.append(Plot("mixing", "How fast the start is forgotten", forgetting, caption, 3.0))
-    return plots
-
-
-def _finish(figure: "Figure", last: int) -> None:
-    axes = figure.axes[0]
-    axes.set(xlabel="Steps", xlim=(0, last), ylim=(0, None))
-    axes.locator_params(axis="x", integer=True, nbins=6)
-    in_percent(axes.yaxis)
-    axes.legend(
-        loc="upper right",
-        frameon=True,
-        edgecolor="none",
-        handlelength=1.2,
-        handletextpad=0.2,
-        labelspacing=0.25,
+    return Plot(
+        "convergence",
+        "How fast the start is forgotten",
+        draw,
+        f"The distance from the long run, in total variation, from {origin}.",
+        3.0,
     )
 
 

@@ -90,9 +90,9 @@ class Analysis:
                 _tested("The rules stay the same over time", self.tests["homogeneity_test"], *change),
             ]
         if (evidence := self.chain._evidence) is not None:
-            thin = self.chain.states[(evidence.totals < _FEW) & ~evidence.absorbing]
+            thin = self.chain.states[(evidence.totals < _FEW) & ~evidence.absorbing & ~evidence.unseen]
             text = f"Fewer than {_FEW} moves start from {listed(thin, most=5)}, so those rows are rough."
-            fine = f"Every row rests on {_FEW} transitions or more."
+            fine = f"Every row that was seen rests on {_FEW} moves or more."
             checks.append(
                 Check("Every state was seen often enough", not len(thin), text if len(thin) else fine)
             )
@@ -138,7 +138,7 @@ class Analysis:
         if law is not None and self.chain._structure.sizes[self.chain._structure.closed].max() > 1:
             top = [at for at in np.argsort(-law, kind="stable")[:3] if law[at] > 0]
             shares = [f"{percent(law[at])} in {quoted(states[at])}" for at in top]
-            yield f"In the long run, the chain spends its time {_joined(shares, np.count_nonzero(law))}."
+            yield f"In the long run, the chain spends its time {_joined(shares, int((law > 0).sum()))}."
 
     def _moves(self) -> Iterator[str]:
         states, cells = self.chain.states, sparse.coo_array(self.chain.transitions)
@@ -170,7 +170,7 @@ class Analysis:
     def _omissions(self) -> Iterator[str]:
         unseen = self.chain.unseen
         if len(unseen):
-            names = ", ".join(name.removeprefix("is_").replace("_", " ") for name in self.left_out)
+            names = ", ".join(_NOUNS.get(name, name.replace("_", " ")) for name in self.left_out)
             yield (
                 f"The data never shows what follows {listed(unseen, most=5)}, so these are left out: "
                 f"{names}. Name final states with absorbing= (--absorbing), or close each sequence with "
@@ -180,9 +180,10 @@ class Analysis:
             several = self.chain._structure.closed.sum() > 1  # the findings explain that already
             for name, reason in self.left_out.items():
                 if not (name == "stationary" and several):
-                    yield f"The {name.replace('_', ' ')} is left out. {reason}"
+                    yield f"The {_NOUNS.get(name, name.replace('_', ' '))} is left out. {reason}"
 
 
+_NOUNS = {"is_ergodic": "ergodicity", "is_reversible": "reversibility", "stationary": "stationary law"}
 _BY_STATE = (
     "stationary",
     "long_run",

@@ -1,7 +1,8 @@
 """Diagrams of labelled nodes and curved arrows. All lengths are inches."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
@@ -10,17 +11,17 @@ from matplotlib.patches import FancyBboxPatch
 from rich.cells import cell_len
 from scipy import sparse
 
-from markova.data.arrays import Floats, Matrix
+from markova.data.arrays import Flags, Floats, Matrix
 from markova.data.display import number, percent
 from markova.data.labels import Labels
 from markova.data.matrices import dense
-from markova.reports.drawing import INK, MUTED, colour, short
+from markova.reports.drawing import INK, MUTED, colours_of, short
 from markova.reports.page import Plot
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_STATES, _MOST_ARROWS, _MOST_TEXTS = 12, 36, 20
+_MOST_STATES, _MOST_ARROWS, _MOST_TEXTS = 10, 24, 16
 _CURVE = np.linspace(0, 1, 81)[:, None]
 
 
@@ -37,11 +38,15 @@ def state_diagram(matrix: Matrix, states: Labels, importance: Floats, probabilit
     """The positive entries of a transition or rate matrix; of a large one, those that matter most."""
     shown = np.sort(np.argsort(-importance, kind="stable")[:_MOST_STATES])
     block = dense(sparse.csr_array(matrix[shown])[:, shown])
+    spell = percent if probabilities else lambda rate: number(rate, 3)
+    notes = None
+    if len(shown) > 6:  # a crowded ring has no room for loops
+        notes = [f"stays {spell(stay)}" if stay > 0 else "" for stay in block.diagonal()]
+        np.fill_diagonal(block, 0)
     sources, targets = np.nonzero(block > 0)
     weights = block[sources, targets]
     kept = np.argsort(-weights, kind="stable")[:_MOST_ARROWS]
-    spell = percent if probabilities else lambda rate: number(rate, 3)
-    top = 1 if probabilities else weights.max(initial=0)
+    top = weights.max(initial=0)
     arrows = [
         Arrow(sources[at], targets[at], weights[at] / top, spell(weights[at]) if rank < _MOST_TEXTS else "")
         for rank, at in enumerate(kept)
@@ -51,11 +56,10 @@ def state_diagram(matrix: Matrix, states: Labels, importance: Floats, probabilit
         caption += f" Only the {len(shown)} busiest of {len(states):,} states are drawn."
     if len(kept) < len(weights):
         caption += f" {len(weights) - len(kept)} weaker moves among them are left out."
-    names, colours = [states[state] for state in shown], [colour(state) for state in shown]
+    names, colours = [states[state] for state in shown], colours_of(shown, len(states))
     height = 2.2 if len(shown) <= 2 else 3.8 if len(shown) <= 4 else 4.8
-    return Plot(
-        "diagram", "State diagram", lambda figure: network(figure, names, arrows, colours), caption, height
-    )
+    draw = partial(network, names=names, arrows=arrows, colours=colours, notes=notes)
+    return Plot("diagram", "State diagram", draw, caption, height)
 
 
 def network(
@@ -65,21 +69,30 @@ def network(
     colours: Sequence[str],
     places: Floats | None = None,
     *,
+    notes: Sequence[str] | None = None,
     heads: bool = True,
     font: float = 10.5,
 ) -> None:
-    """Fill a figure with nodes on a ring, or at `places` (x, y), which are stretched to fit."""
+    """Fill a figure with nodes on a ring, or at `places` (x, y), which are stretched to fit.
+
+    `notes` are small second lines in the nodes.
+    """
     size = figure.get_size_inches()
     figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, size[0]), ylim=(0, size[1]))
     axes.set_axis_off()
     texts = [short(name, 16 if len(names) <= 6 else 11) for name in names]
-    halves = np.array([[max(1.2, 0.31 * cell_len(text) + 0.7), 1.2] for text in texts]) * font / 72
+    notes = notes or [""] * len(names)
+    cells = np.array(
+        [max(cell_len(text), 0.75 * cell_len(note)) for text, note in zip(texts, notes, strict=True)]
+    )
+    ups = np.array([1.5 if note else 1.2 for note in notes])
+    halves = np.column_stack([np.maximum(ups, 0.31 * cells + 0.7), ups]) * font / 72
     loops = any(arrow.source == arrow.target for arrow in arrows)
-    margin = np.array([halves[:, 0].max() + 0.12, 0.74 if loops else 0.3])
+    margin = np.array([max(halves[:, 0].max() + 0.12, 0.5), 0.74 if loops else 0.5])
     centres = _stretched(_ring(len(names)) if places is None else places, margin, size - margin)
     pairs = {arrow[:2] for arrow in arrows}
-    lines, tips, written = [], [], centres
+    lines, tips, written = [], [], np.hstack([centres, np.add(halves, [0.22, 0.07])])
     for source, target, strength, text in arrows:
         if source == target:
             curve = _loop(centres[source], up=centres[source, 1] >= size[1] / 2 - 1e-9)
@@ -97,10 +110,10 @@ def network(
             spots = curve[
                 (len(curve) * np.array([0.5] if source == target else [0.5, 0.35, 0.65, 0.22])).astype(int)
             ]
-            room = np.abs((spots[:, None] - written) / [0.5, 0.22]).max(axis=2).min(axis=1)
+            room = (np.abs(spots[:, None] - written[:, :2]) / written[:, 2:]).max(axis=2).min(axis=1)
             spot = spots[np.argmax(np.minimum(room, 1))]
-            if room.max() > 0.8 or source == target:
-                written = np.vstack([written, spot])
+            if room.max() > 0.9 or source == target:
+                written = np.vstack([written, [*spot, 0.5, 0.2]])
                 box = {"boxstyle": "round,pad=0.12", "facecolor": "white", "linewidth": 0, "alpha": 0.9}
                 axes.text(*spot, text, ha="center", va="center", size=font - 1, bbox=box, zorder=4)  # type: ignore[call-arg]
     inks = [colours[arrow.source] if heads else MUTED for arrow in arrows]
@@ -108,12 +121,15 @@ def network(
     axes.add_collection(LineCollection(lines, colors=inks, linewidths=widths), autolim=False)
     if heads:
         axes.add_collection(PolyCollection(tips, facecolors=inks, linewidths=0), autolim=False)
-    for (x, y), (across, up), text, ink in zip(centres, halves, texts, colours, strict=True):
+    for (x, y), (across, up), text, note, ink in zip(centres, halves, texts, notes, colours, strict=True):
         tint = tuple(0.84 + 0.16 * np.array(to_rgb(ink)))
         style = f"round,pad=0,rounding_size={up}"
         corner = (x - across, y - up)
         axes.add_artist(FancyBboxPatch(corner, 2 * across, 2 * up, style, fc=tint, ec=ink, lw=1.4, zorder=3))
-        axes.text(x, y, text, ha="center", va="center_baseline", size=font, color=INK, zorder=5)
+        centred: Any = {"ha": "center", "va": "center_baseline", "zorder": 5}
+        axes.text(x, y + 0.07 * bool(note), text, size=font, color=INK, **centred)
+        if note:
+            axes.text(x, y - 0.09, note, size=0.75 * font, color=INK, **centred)
 
 
 def _ring(count: int) -> Floats:
@@ -123,7 +139,7 @@ def _ring(count: int) -> Floats:
         return np.column_stack([np.sin(angles), np.cos(angles)]).round(9)
     turns = 2 * np.arange(count) / count
     heights = 2 * np.abs(turns - 1) - 1
-    return np.column_stack([np.sign(1 - turns) * np.sqrt(1 - heights**2), heights])
+    return np.column_stack([np.sign(1 - turns) * (1 - heights**2) ** 0.8, heights])
 
 
 def _stretched(places: Floats, low: Floats, high: Floats) -> Floats:
@@ -144,7 +160,7 @@ def _loop(centre: Floats, up: bool) -> Floats:
     )
 
 
-def _outside(points: Floats, centre: Floats, halves: Floats) -> Floats:
+def _outside(points: Floats, centre: Floats, halves: Floats) -> Flags:
     """Which points are clear of a pill-shaped node."""
     across, up = np.abs(points - centre).T
     return np.hypot(np.maximum(across - (halves[0] - halves[1]), 0), up) > halves[1] + 0.015

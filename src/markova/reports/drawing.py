@@ -30,6 +30,11 @@ def colour(position: int) -> str:
     return COLOURS[position % len(COLOURS)]
 
 
+def colours_of(positions: Iterable[int], total: int) -> list[str]:
+    """The colours of some of `total` states: their own if each can have one, and otherwise distinct ones."""
+    return [colour(own if total <= len(COLOURS) else rank) for rank, own in enumerate(positions)]
+
+
 def short(label: object, cells: int = 16) -> str:
     """A label in at most so many cells, of which a Chinese character takes two. Its end is kept too."""
     text = printable(label)
@@ -98,7 +103,7 @@ def heat_map(
             axes.text(column, row, text, ha="center", va="center", color=ink, size=10.5 if width < 7 else 9)
     else:
         key = figure.colorbar(image, format=FuncFormatter(lambda value, _: spell(value)), aspect=30)
-        key.outline.set_visible(False)  # type: ignore[operator]
+        key.outline.set_visible(False)
     across, down = (range(0, size, -(-size // 16)) for size in (width, height))
     texts = [short(columns[place], 14) for place in across]
     slanted = max(map(cell_len, texts)) * len(texts) > 32

@@ -1,15 +1,12 @@
 """Products of a matrix and a vector on all cores, and residuals free of cancellation."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 from scipy import sparse
 
 from markova.data.arrays import Floats, Integers, Matrix
-from markova.data.compiled import kernel
+from markova.data.compiled import fused, kernel
 from markova.data.parallel import map_parts, spans, thread_count
 
 _LEAST = 150_000  # entries that repay a thread
@@ -17,14 +14,14 @@ _LEAST = 150_000  # entries that repay a thread
 
 def multiply(matrix: Matrix, vector: Floats) -> Floats:
     """matrix @ vector."""
-    result, (starts, columns, entries) = np.empty(matrix.shape[0]), _arrays(matrix)
+    result, (starts, columns, entries) = np.empty(matrix.shape[0]), arrays_of(matrix)
     _by_rows(matrix, lambda low, high: _multiply(starts, columns, entries, low, high, vector, result))
     return result
 
 
 def push(vector: Floats, matrix: Matrix) -> Floats:
     """vector @ matrix. It skips the rows of zeros, so a law that has not spread yet is cheap."""
-    starts, columns, entries = _arrays(matrix)
+    starts, columns, entries = arrays_of(matrix)
 
     def part(span: tuple[int, int]) -> Floats:
         result = np.zeros(matrix.shape[1])
@@ -44,12 +41,12 @@ def residual(matrix: Matrix, diagonal: tuple[Floats, Floats], right: Floats, vec
 
     The diagonal is the sum of a leading and a trailing part.
     """
-    result, arrays = np.empty(len(right)), _arrays(matrix)
+    result, arrays = np.empty(len(right)), arrays_of(matrix)
     _by_rows(matrix, lambda low, high: _residual(*arrays, low, high, *diagonal, right, vector, result))
     return result
 
 
-def _arrays(matrix: Matrix) -> tuple[Integers, Integers, Floats]:
+def arrays_of(matrix: Matrix) -> tuple[Integers, Integers, Floats]:
     """CSR arrays. A dense matrix has no columns array."""
     if sparse.issparse(matrix):
         return matrix.indptr, matrix.indices, matrix.data
@@ -70,7 +67,7 @@ def _multiply(
         first, last, total = np.uint64(starts[row]), np.uint64(starts[row + 1]), 0.0
         if len(columns):
             for at in range(first, last):
-                total = _fused(entries[at], vector[np.uint64(columns[at])], total)
+                total = fused(entries[at], vector[np.uint64(columns[at])], total)
         else:
             for at in range(last - first):
                 total += entries[first + at] * vector[at]
@@ -93,20 +90,13 @@ def _push(
                 result[at] += weight * entries[first + at]
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _fused(context: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c with one rounding."""
-    signature = types.float64(types.float64, types.float64, types.float64)
-    return signature, lambda context, builder, signature, operands: builder.fma(*operands)
-
-
 @kernel(inline=True)
 def _add_product(total: float, lost: float, a: float, b: float) -> tuple[float, float]:
     """Add a * b to `total`, and what rounding drops to `lost` (Ogita, Rump and Oishi, 2005)."""
     product = a * b
     new = total + product
     taken = new - total
-    return new, lost + (((total - (new - taken)) + (product - taken)) + _fused(a, b, -product))
+    return new, lost + (((total - (new - taken)) + (product - taken)) + fused(a, b, -product))
 
 
 @kernel

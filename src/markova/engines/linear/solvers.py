@@ -1,21 +1,33 @@
 """Choose among the methods by trying each with a budget."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from markova.data.arrays import Floats, Integers, Matrix
 from markova.data.errors import ConvergenceError
 from markova.data.matrices import dense
+from markova.engines.graph import distances
 from markova.engines.linear.balance import balanced_weights, normalised
 from markova.engines.linear.factors import factorise
-from markova.engines.linear.iteration import Krylov, power_iteration
-from markova.engines.linear.system import EPSILON, SMALL, Solution, System
+from markova.engines.linear.hubs import through_hubs
+from markova.engines.linear.krylov import Krylov
+from markova.engines.linear.sweeps import swept_law, swept_values
+from markova.engines.linear.system import EPSILON, SMALL, TINY, Solution, System
 
-_LEAST_PIVOT = 1e-290  # below this, underflow has eaten a pivot's digits
 _OUT_OF_RANGE = "Some states are left with a probability below 1e-290, which floating point cannot follow."
+
+
+class _Methods(NamedTuple):
+    """Each returns None where it gives up."""
+
+    iterate: Callable[[int], Solution | None]  # takes its patience
+    eliminate: Callable[[float], Solution | None]  # takes its budget
+    by_hubs: Callable[[], Solution | None] = lambda: None
 
 
 def solve(
@@ -46,16 +58,34 @@ def solve(
         return Solution(np.zeros(right.shape), np.zeros(right.shape))
     problems = np.asarray(right, np.float64).reshape(len(system), -1)
 
-    def iterate(patience: int) -> Solution | None:
-        krylov, solved = Krylov(system, left, patience), []
+    if len(system) > SMALL and right.ndim == 1 and not left and right.min() > 0:
+        with np.errstate(all="ignore"):
+            if solution := swept_values(system, problems[:, 0].copy(), tolerance, 40):
+                return solution
+
+    def each(method: Callable[[Floats], Solution | None]) -> Solution | None:
+        solved = []
         for problem in problems.T:
-            if (solution := krylov.solve(problem.copy(), tolerance)) is None:
+            if (solution := method(problem.copy())) is None:
                 return None
             solved.append(solution)
         return Solution(*map(np.column_stack, zip(*solved, strict=True)))
 
-    eliminate = partial(_eliminated, system, problems, left)
-    values, error = _first(_attempts(system, iterate, eliminate, problems.shape[1]))
+    def on_hubs(small: System, gathered: Floats) -> Floats:
+        return _first([_eliminated(small, gathered[:, None], left, inf)]).values[:, 0]
+
+    def by_hubs(problem: Floats) -> Solution | None:
+        gains, losses = (
+            through_hubs(system, np.maximum(side * problem, 0), left, tolerance, on_hubs) for side in (1, -1)
+        )
+        return gains and losses and Solution(gains.values - losses.values, gains.error + losses.error)
+
+    methods = _Methods(
+        lambda patience: each(partial(Krylov(system, left, patience).solve, tolerance=tolerance)),
+        partial(_eliminated, system, problems, left),
+        lambda: each(by_hubs),
+    )
+    values, error = _first(_attempts(system, methods, problems.shape[1]))
     return Solution(values.reshape(right.shape), error.reshape(right.shape))
 
 
@@ -73,27 +103,29 @@ def estimate(
         return None if values is None else Solution(values, np.full(len(values), inf))
 
     try:
-        eliminate = partial(_eliminated, system, right.reshape(-1, 1), False)
-        return _first(_attempts(system, iterate, eliminate, 1)).values.ravel() if right.any() else 0.0 * right
+        methods = _Methods(iterate, partial(_eliminated, system, right.reshape(-1, 1), False))
+        return _first(_attempts(system, methods, 1)).values.ravel() if right.any() else 0.0 * right
     except ConvergenceError:
         return np.zeros(len(right))
 
 
 def stationary(matrix: Matrix, *, within: Integers | None = None, tolerance: float = 1e-10) -> Solution:
     """The law x with xP = x, or xQ = 0, of an irreducible chain or of the closed class `within`."""
-    system = System.of(matrix, within)
-    if system.is_sparse and (weights := balanced_weights(system.moves, 1e-12)) is not None:
+    # The first two methods pass over the diagonal themselves, which spares a large chain the copy.
+    whole = within is None and sparse.issparse(matrix) and matrix.shape[0] > SMALL
+    moves = matrix if whole else System.of(matrix, within).moves
+    if sparse.issparse(moves) and (weights := balanced_weights(moves, 1e-12)) is not None:
         law = normalised(*weights)
-        return Solution(law, _rounding(system) * law)
-    pinned = None
-    if len(system) > SMALL:
-        solution, pinned = power_iteration(system, 400 if system.is_sparse else len(system) // 25)
+        return Solution(law, _rounding(len(law)) * law)
+    pinned, size = 0, moves.shape[0]
+    if size > SMALL:
+        solution, pinned = swept_law(moves, 200 if sparse.issparse(moves) else size // 25)
         if solution is not None:
             return solution
+    system = System.of(moves) if whole else System(moves, np.zeros(size))
 
     def iterate(patience: int) -> Solution | None:
         """The visits to every other state between two to the pinned one."""
-        assert pinned is not None
         others = np.delete(np.arange(len(system)), pinned)
         entry = dense(system.moves[[pinned]])[0, others]
         visits = Krylov(System.of(system.moves, others), True, patience).solve(entry, tolerance / 2)
@@ -103,24 +135,39 @@ def stationary(matrix: Matrix, *, within: Integers | None = None, tolerance: flo
         law /= law.sum()
         return Solution(law, tolerance * law)
 
-    # Power iteration has had the quick try.
-    return _first(_attempts(system, iterate, lambda budget: _eliminated_law(system, budget), problems=inf))
+    def by_hubs() -> Solution | None:
+        def on_hubs(small: System, _: Floats) -> Floats:
+            return _first([_eliminated_law(small, inf)]).values
+
+        found = through_hubs(system, np.zeros(size), True, tolerance / 2, on_hubs)
+        return found and Solution(found.values / found.values.sum(), 2 * found.error / found.values.sum())
+
+    methods = _Methods(iterate, partial(_eliminated_law, system), by_hubs)
+    return _first(_attempts(system, methods, problems=inf))  # the sweeps have had the quick try
 
 
-def _attempts(
-    system: System,
-    iterate: Callable[[int], Solution | None],
-    eliminate: Callable[[float], Solution | None],
-    problems: float,
-) -> Iterator[Solution | None]:
+def _attempts(system: System, methods: _Methods, problems: float) -> Iterator[Solution | None]:
     if len(system) > SMALL and problems <= (4 if system.is_sparse else len(system) // 500):
-        yield iterate(12 if system.is_sparse else 6)
-    yield eliminate(1e9 + 2e4 * system.moves.size)
-    yield iterate(1000)
-    yield eliminate(inf)
+        yield methods.iterate(12 if system.is_sparse else 6)
+    if tangled := _is_tangled(system):
+        yield methods.by_hubs()
+        yield methods.iterate(100)
+    yield methods.eliminate(1e9 + 2e4 * system.moves.size)
+    if system.is_sparse and not tangled:
+        yield methods.by_hubs()
+    yield methods.iterate(1000)
+    yield methods.eliminate(inf)
 
 
-def _first(attempts: Iterator[Solution | None]) -> Solution:
+def _is_tangled(system: System) -> bool:
+    """Whether the graph is like a random one, with no small cuts. Elimination would take long to give up."""
+    if not system.is_sparse or len(system) < 5000 or system.moves.size < 2.5 * len(system):
+        return False
+    depths = distances(system.moves.indptr, system.moves.indices, np.array([len(system) // 2]))
+    return bool(np.bincount(depths[depths >= 0]).max() > 10 * np.sqrt(len(system)))
+
+
+def _first(attempts: Iterable[Solution | None]) -> Solution:
     with np.errstate(all="ignore"):  # a failing attempt may overflow on its way
         for solution in attempts:
             if solution is not None:
@@ -134,13 +181,13 @@ def _first(attempts: Iterator[Solution | None]) -> Solution:
 def _eliminated(system: System, problems: Floats, left: bool, budget: float) -> Solution | None:
     if (factors := factorise(system, budget)) is None:
         return None
-    if not factors.diagonal.min() >= _LEAST_PIVOT:
+    if not factors.diagonal.min() >= TINY:
         raise ConvergenceError(_OUT_OF_RANGE)
     values = factors.solve(problems, left)
     sizes = values if problems.min() >= 0 else factors.solve(np.abs(problems), left)
     if not np.isfinite(sizes).all():
         raise ConvergenceError("The answer is above 1e308, the largest floating-point number.")
-    return Solution(values, _rounding(system) * sizes)
+    return Solution(values, _rounding(len(system)) * sizes)
 
 
 def _eliminated_law(system: System, budget: float) -> Solution | None:
@@ -156,11 +203,11 @@ def _eliminated_law(system: System, budget: float) -> Solution | None:
             best, depth = factors.null_vector(), pivots[last]
         if depth > 1e-100:
             break
-    if best is None or depth < _LEAST_PIVOT:
+    if best is None or depth < TINY:
         raise ConvergenceError(_OUT_OF_RANGE)
     law = normalised(*best)
-    return Solution(law, _rounding(system) * law)
+    return Solution(law, _rounding(len(system)) * law)
 
 
-def _rounding(system: System) -> float:
-    return 4 * len(system) * EPSILON
+def _rounding(size: int) -> float:
+    return 4 * size * EPSILON

@@ -10,8 +10,10 @@ from scipy import sparse
 from markova.data.arrays import Floats, Integers, Matrix
 from markova.data.compiled import kernel
 from markova.data.matrices import row_sums
+from markova.engines.linear.products import residual
 
 EPSILON = float(np.finfo(np.float64).eps)
+TINY = 1e-290  # below this, underflow eats digits, and no relative accuracy is promised
 SMALL = 200  # up to this many states, dense elimination beats everything
 
 
@@ -71,6 +73,12 @@ class System:
         return row_sums(self.moves) + self.leak
 
     @cached_property
+    def diagonal(self) -> tuple[Floats, Floats]:
+        """`outflow`, and what its rounding dropped."""
+        rounded = self.outflow, np.zeros(len(self))
+        return self.outflow, residual(self.moves, rounded, self.leak, np.ones(len(self)))
+
+    @cached_property
     def reverse(self) -> Matrix:
         """`moves`, transposed and stored by rows."""
         return self.moves.T.tocsr() if self.is_sparse else np.ascontiguousarray(self.moves.T)
@@ -78,7 +86,7 @@ class System:
 
 def _is_mostly_zero(matrix: Floats) -> bool:
     sample = matrix[:: len(matrix) // 32]
-    return 20 * np.count_nonzero(sample) < sample.size
+    return 20 * int(np.count_nonzero(sample)) < sample.size
 
 
 def _places(kept: Integers, size: int) -> Integers:

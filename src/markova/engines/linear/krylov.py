@@ -1,4 +1,4 @@
-"""Iterative solvers that prove their answer or give none.
+"""A Krylov solver that proves its answer or gives none.
 
 A small residual says little when a chain mixes slowly. But A⁻¹ has no negative entry, so a vector z with
 Az >= |residual| bounds the error entry by entry.
@@ -8,45 +8,9 @@ import numpy as np
 
 from markova.data.arrays import Floats
 from markova.data.compiled import kernel
-from markova.engines.linear.products import multiply, push, residual
-from markova.engines.linear.system import EPSILON, Solution, System
-
-_TINY = 1e-290  # below this, no relative accuracy is promised
-_SETTLED = 1e-13  # the relative change of every entry at which power iteration stops
-_PROVEN = 1e-6  # what its worst-case bound, which overstates by about the number of states, must reach
-
-
-def power_iteration(system: System, patience: int) -> tuple[Solution | None, int]:
-    """The stationary law of a quickly mixing irreducible chain, and a state that it visits often.
-
-    The walk starts at that state. Once it has spread, every state of the reversed chain is known to get
-    there within so many steps, which bounds the error. It gives up unless it settles at a rate that would
-    end within about `patience` steps.
-    """
-    slowness = 1 / system.outflow
-    origin = int(np.argmax(push(slowness, system.moves)))
-    weights, spread, spread_steps = np.zeros(len(system)), None, 0
-    weights[origin], changes = slowness[origin], [1.0]
-    for step in range(1, 2 * patience):
-        following = push(weights, system.moves)
-        change = _rescale(following, slowness, weights)
-        weights = following
-        if spread is None:
-            if change < 0.5:
-                spread, spread_steps = weights, step
-            elif step > min(patience, 4 * np.log(len(system))):
-                break
-            continue
-        if change < _SETTLED:
-            arrival = weights[origin] * system.outflow[origin] * (spread / weights).min()
-            bound = 2 * (change + 4 * EPSILON) * spread_steps / arrival
-            if bound <= _PROVEN:
-                law = weights / weights.sum()
-                return Solution(law, bound * law), origin
-        changes.append(change)
-        if len(changes) > 8 and not change <= changes[-9] * _SETTLED ** (8 / patience):
-            break
-    return None, int(np.argmax(weights * system.outflow)) if spread is not None else origin
+from markova.engines.linear.products import arrays_of, multiply, residual
+from markova.engines.linear.sweeps import relax
+from markova.engines.linear.system import EPSILON, TINY, Solution, System
 
 
 class Krylov:
@@ -55,8 +19,7 @@ class Krylov:
     def __init__(self, system: System, left: bool, patience: int) -> None:
         """It gives up after `patience` steps in which the residual has not fallen tenfold."""
         self._matrix = system.reverse if left else system.moves
-        ones, zeros = np.ones(len(system)), np.zeros(len(system))
-        self._diagonal = system.outflow, residual(system.moves, (system.outflow, zeros), system.leak, ones)
+        self._diagonal = system.diagonal
         self._patience = patience
         # The usual shadow, the first residual, breaks down when that has few non-zeros.
         self._shadow = np.random.default_rng(0).random(len(system)) + 0.5
@@ -66,9 +29,16 @@ class Krylov:
         outflow, values = self._diagonal[0], np.zeros(len(right))
         if not right.any():
             return Solution(values, values)
-        positive, signed = bool(right.min() > 0), bool(right.min() < 0)
-        gauge = right if positive else outflow * np.abs(right / outflow).max()
-        rest, goal = right, tolerance / 2 if positive else 1e-8
+        # An even right side is its own gauge, and the solution its own cover.
+        even, signed = bool(right.min() > 1e-3 * np.abs(right).max()), bool(right.min() < 0)
+        gauge = right if even else outflow * np.abs(right / outflow).max()
+        floor, rest, goal = values, right, tolerance / 2 if even else 1e-8
+        if not even and not signed:
+            if (magnitudes := self._magnitudes(right)) is None:
+                return None
+            values = floor = magnitudes
+            gauge = outflow * (floor + TINY)
+            rest = self._residual(right, values)
         for _ in range(40):
             correction = self._correction(rest, gauge, goal)
             if correction is None:
@@ -76,15 +46,16 @@ class Krylov:
             # This is the residual of the exact sum of the two, which may be far below that of its rounding.
             missed = np.abs(self._residual(rest, correction)) + 2 * EPSILON * np.abs(rest)
             values = values + correction
-            scale = np.full(len(right), np.abs(values).max()) if signed else np.abs(values) + _TINY
-            if positive:
-                cover: Floats | None = (
-                    2 * values if (missed < right / 2).all() else np.full(len(right), np.inf)
-                )
+            scale = np.full(len(right), np.abs(values).max()) if signed else np.abs(values) + TINY
+            if even:
+                cover: Floats | None = 2 * values if (missed < right / 2).all() else None
             else:
-                gauge = outflow * scale
+                gauge = outflow * np.maximum(scale, floor)
                 if (missed > tolerance * gauge).any():
-                    rest, goal = self._residual(right, values), tolerance * 1e-4
+                    rest, goal = (
+                        self._residual(right, values),
+                        max(tolerance * 1e-4, 1e-7 * (missed / gauge).max()),
+                    )
                     continue
                 cover = self._cover(gauge)
             if cover is None:
@@ -98,6 +69,16 @@ class Krylov:
     def estimate(self, right: Floats, goal: float) -> Floats | None:
         """Values whose residuals are about `goal` times the largest of `right`, with nothing proven."""
         return self._correction(right, np.full(len(right), np.abs(right).max()), goal)
+
+    def _magnitudes(self, right: Floats) -> Floats | None:
+        """A lower bound with each value's order of magnitude, from sweeps, which never subtract."""
+        values, slowness = np.zeros(len(right)), 1 / self._diagonal[0]
+        for _ in range(3 * self._patience):
+            before = values.copy()
+            relax(*arrays_of(self._matrix), slowness, right, values)
+            if (values <= 1.5 * before + TINY).all():
+                return values
+        return None
 
     def _residual(self, right: Floats, values: Floats) -> Floats:
         return residual(self._matrix, self._diagonal, right, values)
@@ -147,18 +128,6 @@ class Krylov:
         return best * unit if least < first else None
 
 
-@kernel
-def _rescale(following: Floats, slowness: Floats, weights: Floats) -> float:
-    """Turn flows into weights, and return the largest relative change: 1 or more if any is still 0."""
-    worst = 0.0
-    for state in range(len(weights)):
-        weight = following[state] = following[state] * slowness[state]
-        gap = abs(weight - weights[state])
-        if gap >= worst * weight:
-            worst = max(worst, gap / weight if weight > _TINY else 1.0)
-    return worst
-
-
 @kernel(reorder=True)
 def _finish(image: Floats, vector: Floats, inverse: Floats, other: Floats) -> tuple[float, float]:
     """Complete the product with the scaled A. Returns its inner products with `other` and with itself."""
@@ -204,5 +173,6 @@ def _turn(
     for state in range(len(values)):
         direction[state] = rest[state] + beta * (direction[state] - omega * image[state])
         scaled[state] = direction[state] * unit[state]
-        size = max(size, abs(rest[state]))
+        if abs(rest[state]) > size:  # rarely taken, and so quicker than max
+            size = abs(rest[state])
     return size if following == following else np.nan, following
