@@ -135,6 +135,11 @@ def test_an_outcome_on_every_row_of_an_id_reads_both_ways():
     assert mk.attribution(log, id="id", per="row")["last_touch_value"].to_list() == [3, 3]
 
 
+def test_a_row_of_totals_is_no_path():
+    assert_frame_equal(mk.attribution(["a", "b", "Total"], [1, 2, 3]), mk.attribution(["a", "b"], [1, 2]))
+    assert "Total" in mk.attribution(["a", "b", "Total"], [1, 2, 4])["channel"]
+
+
 def test_paths_that_nobody_took_change_nothing():
     assert_frame_equal(mk.attribution(["a > b", "z"], [1, 0], [1, 0]), mk.attribution(["a > b"], [1], [1]))
 
@@ -152,6 +157,7 @@ def test_paths_that_nobody_took_change_nothing():
         ((["a"], [0]), {}, "No journey converted"),
         ((["a"], [0], [0]), {}, "No journey converted"),
         ((["a", "b"], [1, 0]), {"values": [1, 1]}, "value without a conversion"),
+        ((["a", "b"], [1, 1]), {"values": [1, None]}, "row 1 .* no value"),
         ((["a"], [1]), {"order": 0}, "order"),
         ((pl.DataFrame({"x": ["a"]}),), {}, "path=.* has 'x'"),
         ((pl.DataFrame({"u": [1], "channel": ["a"]}),), {"id": "u", "goal": "buy"}, "Unknown channel 'buy'"),

@@ -106,7 +106,7 @@ def test_a_graph_of_many_parts_is_right_and_the_same_on_any_number_of_threads(we
 def test_at_most_30_bytes_an_edge(tmp_path):
     edges = np.random.default_rng(0).integers(100_000, size=(1_000_000, 2))
     pl.DataFrame(edges).write_csv(tmp_path / "edges.txt", include_header=False, separator=" ")
-    for graph in (edges, edges * 7, tmp_path / "edges.txt"):
+    for graph in (edges, edges * 7, edges * 10**12 - 5, tmp_path / "edges.txt"):
         mk.pagerank(graph)
         tracemalloc.start()
         mk.pagerank(graph)
@@ -123,6 +123,13 @@ def test_labels_of_any_kind_and_with_gaps():
     assert ranking.nodes.tolist() == [2, 4, 6, 9]
     assert_allclose(ranking.scores, SCORES, atol=1e-9)
     assert ranking.top(2).select("node", "links_in", "links_out").rows() == [(4, 120, 80), (6, 80, 0)]
+
+
+def test_labels_far_apart():
+    edges = np.random.default_rng(0).integers(5000, size=(600_000, 2))
+    ranking = mk.pagerank(edges * 2**40 - 2**50)
+    assert_array_equal(ranking.nodes, np.arange(5000) * 2**40 - 2**50)
+    assert_array_equal(ranking.scores, mk.pagerank(edges).scores)
 
 
 def test_undirected_graphs_and_isolated_nodes_match_networkx():

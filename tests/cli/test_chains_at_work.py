@@ -28,6 +28,13 @@ def test_rank(run, tmp_path):
     assert (refusal.code, "Unknown node 7" in refusal.err) == (2, True)
 
 
+def test_rank_teleports_among_numbers_with_gaps(run, tmp_path):
+    (tmp_path / "g.txt").write_text("2 5\n5 9\n" * 50)
+    answer = run("rank", "g.txt", "--teleport", "5", "--json").json
+    assert answer["nodes"] == [2, 5, 9]
+    assert_allclose(answer["scores"], [0, 1 / 1.85, 0.85 / 1.85], atol=1e-10)
+
+
 def test_rank_shows_as_many_as_asked_and_keeps_labels_as_text(run, tmp_path):
     (tmp_path / "g.csv").write_text("from,to\n" + "".join(f"n{at},=hub\x1b[2J\n" for at in range(40)))
     out = run("rank", "g.csv", "--top", "30", "--teleport", "n1,n2=2").out

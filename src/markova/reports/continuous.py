@@ -26,9 +26,10 @@ def findings(chain: ContinuousChain) -> list[str]:
         sentences.append("The fit did not converge, so its rates and intervals cannot be relied on.")
     if len(left := np.flatnonzero(np.isfinite(stays))):
         longest = left[np.argsort(-stays[left], kind="stable")[:4]]
-        first, *others = (f"in {_state(states[at])} {number(stays[at], 3)}" for at in longest)
+        first, *others = (f"{number(stays[at], 3)} in {_state(states[at])}" for at in longest)
+        lengths = ", ".join([first.replace(" ", f" {_units(chain)} ", 1), *others])
         which = "a stay lasts" if len(left) == len(longest) else "the longest stays last"
-        sentences.append(f"On average {which} {', '.join([f'{first} {_units(chain)}', *others])}.")
+        sentences.append(f"On average {which} {lengths}.")
     with suppress(InputError):
         final, law = np.isinf(stays), chain.long_run()
         if final.any() and 0 < (time := chain.hitting_time(states[final], start=chain.start)) < np.inf:
@@ -43,8 +44,8 @@ def findings(chain: ContinuousChain) -> list[str]:
             sentences.append(f"In the long run the likeliest are {shares}.")
     if len(chain.unseen):
         sentences.append(
-            f"The data never shows what follows {listed(chain.unseen)}, so the long run is left out. If nothing "
-            "does, say so with absorbing= (--absorbing)."
+            f"The data never shows what follows {listed(chain.unseen)}, so the long run is left out. "
+            "If nothing does, say so with absorbing= (--absorbing)."
         )
     return sentences + _effects(chain)
 

@@ -120,7 +120,12 @@ def _laws(chain: HigherOrderChain) -> Plot:
         axes.set(xlim=(0, 1), ylim=(len(nodes) - 0.4, -0.6))
         axes.tick_params(axis="y", length=0)
         in_percent(axes.xaxis)
-        figure.legend(stacks, names, loc="outside lower center", ncols=int(figure.get_figwidth() * 0.7))
+        figure.legend(
+            [stack.patches[0] for stack in stacks],
+            names,
+            loc="outside lower center",
+            ncols=int(figure.get_figwidth() * 0.7),
+        )
 
     caption = "A bar is a context, its latest state last; its colours are the next states."
     caption += " Grey is all the others." * (len(shown) < len(chain.states))

@@ -46,7 +46,7 @@ def from_log(
     else:
         reached = np.isin(codes, _goals(goal, channels))
         codes, converted = np.where(reached, -1, codes), reached.astype(float)
-    gained = worth(None if paid is None else log.columns[2], converted)
+    gained = worth(None if paid is None else log.columns[2], converted, on_each=per != "id")
     if (blank := (codes < 0) & (converted == 0)).any():
         raise log.columns[0].refuse(np.argmax(blank), "names no channel. Fill it in, or remove the row.")
 

@@ -18,6 +18,7 @@ from markova.data.text_numbers import trimmed
 CONVERSIONS = ("conversions", "total_conversions", "conversion", "converted")
 VALUES = ("value", "values", "conversion_value", "total_conversion_value", "revenue")
 _FAILURES = ("failures", "total_null", "null", "nulls", "non_conversions")
+_TOTALS = ("total", "totals", "grand total", "sum")
 _ANSWERS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 
 Where = Callable[[int], str]
@@ -109,11 +110,15 @@ def amounts(column: Column, *, blank_is_zero: bool = False) -> Floats:
     return numbers
 
 
-def worth(column: Column | None, conversions: Floats) -> Floats | None:
-    """Each row's value, which needs a conversion to belong to."""
+def worth(column: Column | None, conversions: Floats, *, on_each: bool = True) -> Floats | None:
+    """Each row's value. A value needs a conversion, and if `on_each`, a conversion needs a value."""
     if column is None:
         return None
     values = amounts(column, blank_is_zero=True)
+    if on_each and (unknown := np.isnan(column.numbers()) & (conversions > 0)).any():
+        raise column.refuse(
+            np.argmax(unknown), "gives no value for a conversion. Fill it in, with 0 for none."
+        )
     if (stray := (values > 0) & (conversions == 0)).any():
         raise column.refuse(
             np.argmax(stray), "is a value without a conversion. Correct it, or rename the column."
@@ -136,7 +141,13 @@ def _checked(paths: Column, separator: str, *columns: Column | None) -> Journeys
     conversions = amounts(converted)
     # Without failures, a row that did not convert is one journey that failed.
     failures = (conversions == 0).astype(float) if failed is None else amounts(failed)
-    return Journeys(codes, offsets, channels, conversions, failures, worth(values, conversions)).tidied()
+    gained = worth(values, conversions)
+    if (
+        lengths[-1] == 1 and str(channels[codes[-1]]).lower().rstrip(":") in _TOTALS
+    ):  # a spreadsheet's last row
+        is_path = not np.isclose(conversions[-1], conversions[:-1].sum())
+        conversions, failures = (np.append(part[:-1], part[-1] * is_path) for part in (conversions, failures))
+    return Journeys(codes, offsets, channels, conversions, failures, gained).tidied()
 
 
 def _touches(paths: Column, separator: str) -> tuple[Integers, Integers, Labels]:
