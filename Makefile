@@ -22,5 +22,5 @@ $(BIN)/pip:
 # Dependency groups need pip 25.1.
 .venv/%.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
-	$(BIN)/python -m pip install --quiet --no-compile --editable . --group $*
+	$(BIN)/python -m pip install --quiet --editable . --group $*
 	touch $@

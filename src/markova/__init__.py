@@ -36,6 +36,7 @@ _HOMES = {
     "InputError": "data.errors",
     "MDP": "mdp.model",
     "MarkovChain": "chain.discrete",
+    "POMDP": "pomdp.model",
     "RewardProcess": "mdp.reward_process",
     "Sequences": "data.sequences",
     "attribution": "chain.attribution",
@@ -46,7 +47,7 @@ _HOMES = {
     "report": "reports.html",
     "threads": "data.parallel",
 }
-_MODULES = {"emissions": "hmm.emissions", "mdp": "mdp"}
+_MODULES = {"emissions": "hmm.emissions", "mdp": "mdp", "pomdp": "pomdp"}
 
 __all__ = [*_HOMES, *_MODULES]
 

@@ -15,6 +15,8 @@ _KINDS = {
     "MDPLearning": "markova.mdp.learning:Learning",
     "MDPSolution": "markova.mdp.solution:Solution",
     "MarkovChain": "markova.chain.discrete:MarkovChain",
+    "POMDP": "markova.pomdp.model:POMDP",
+    "POMDPSolution": "markova.pomdp.solution:Solution",
     "Ranking": "markova.chain.pagerank:Ranking",
     "RewardProcess": "markova.mdp.reward_process:RewardProcess",
 }

@@ -45,11 +45,14 @@ def sample(
     from markova.data.arrays import as_count
 
     model, count = opened(file, absorbing, unit, sheet), as_count(count, "--count", 1)
+    policy = {}
+    if model.kind == "MDPSolution":  # its process, run by its policy
+        model, policy = model.mdp, {"policy": model}
     takes = signature(model.sample).parameters if hasattr(model, "sample") else {}
     if "steps" not in takes:
         raise InputError(f"{file.name} holds a {model.kind}, which has no steps to draw.")
     counter = "episodes" if "episodes" in takes else "count"
-    given: dict[str, Any] = {"start": start, "until": until or None, "time": time, counter: count}
+    given: dict[str, Any] = {"start": start, "until": until or None, "time": time, counter: count} | policy
     given = {name: value for name, value in given.items() if value is not None}
     for name in given.keys() - takes.keys():
         raise InputError(f"--{name} means nothing to a {model.kind}.")

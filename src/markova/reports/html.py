@@ -27,6 +27,8 @@ _PAGES = {
     "MDPLearning": "mdp_learning:page",
     "MDPSolution": "mdp:page",
     "MarkovChain": "chain:page",
+    "POMDP": "pomdp:page",
+    "POMDPSolution": "pomdp:page",
     "Ranking": "ranking:page",
     "RewardProcess": "mdp_reward_process:page",
 }
