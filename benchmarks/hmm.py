@@ -1,7 +1,7 @@
 """Hidden Markov models against hmmlearn, deeptime, dynamax and pomegranate, all in float64.
 
 Each side gets the same parameters and data in its own form, and must give the same answer. dynamax is
-compiled beforehand. Two EM steps of ours include a third pass for the final likelihood, which no peer makes.
+compiled beforehand. Our EM includes one more pass, for the final likelihood, which no peer makes.
 """
 
 import logging
@@ -24,6 +24,8 @@ jax.config.update("jax_enable_x64", True)
 torch.set_default_dtype(torch.float64)
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 
+# The nearest that dynamax's diagonal Gaussians come to having no prior.
+VAGUE = {"emission_prior_concentration": -1.5, "emission_prior_scale": 1e-9}
 TASKS = ("likelihood", "decode", "smooth", "EM")
 
 
@@ -130,7 +132,7 @@ def with_dynamax(hmm, data, iterations):
         peer = dynamax.GaussianHMM(states, x.shape[2], **flat)
         given = {"emission_means": values["means"], "emission_covariances": values["covariances"]}
     else:
-        peer = dynamax.DiagonalGaussianHMM(states, x.shape[2], **flat)
+        peer = dynamax.DiagonalGaussianHMM(states, x.shape[2], **flat, **VAGUE)
         given = {"emission_means": values["means"], "emission_scale_diags": values["covariances"] ** 0.5}
     chain = {
         "initial_probs": jax.numpy.array(hmm.start),
@@ -218,12 +220,17 @@ WORKLOADS = [
 def jobs():
     rng = np.random.default_rng(0)
     for family, states, width, steps, count, rivals in WORKLOADS:
-        hmm, small = model(family, states, width, rng), steps * (count or 1) < 1000
-        arguments = hmm, hmm.sample(steps, count=count, seed=rng), 50 if small else 2
+        hmm, size = model(family, states, width, rng), steps * (count or 1)
+        arguments = (
+            hmm,
+            hmm.sample(steps, count=count, seed=rng),
+            50 if size < 1000 else 10 if size * states < 10**5 else 2,
+        )
         ours = with_markova(*arguments)
         peers = {"hmmlearn": with_hmmlearn(*arguments)} | {name: PEERS[name](*arguments) for name in rivals}
-        shape = f"{family}{f' in {width}-D' * ('Gauss' in family)}, {states} states, {f'{count:,} x ' if count else ''}{steps:,} steps"
-        for task in TASKS[3 * small :]:
+        length = f"{count:,} x {steps}" if count else f"{steps:,}"
+        shape = f"{family}{f' in {width}-D' * ('Gauss' in family)}, {states} states, {length} steps"
+        for task in TASKS if size >= 1000 else ["EM"]:
             name = f"{arguments[2]} EM steps" if task == "EM" else task
             yield Job(
                 f"{shape}: {name}",

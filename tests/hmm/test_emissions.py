@@ -109,7 +109,7 @@ def test_regression_and_driven_transitions_agree_with_enumeration(with_chain):
     model, z = with_chain(emissions, effects={"z": effects}, centre={"z": 1}), np.linspace(-1, 2, 8)
     y = model.sample(8, covariates={"z": z}, seed=0)
     means = (
-        [0, 2]
+        np.array([0, 2])
         + np.outer(z, [1, -1])
         + np.outer(np.roll(y, 1), [0.5, -0.3])
         + np.outer(np.roll(y, 2), [0.1, 0.2])

@@ -170,6 +170,18 @@ def test_a_few_labels_name_the_states(with_chain):
     assert np.mean(model.decode(data) == states) > 0.97
 
 
+def test_states_that_no_label_names_are_added(with_chain):
+    states, data = with_chain(E.Gaussian([0, 6], [1, 1])).simulate(200, seed=0)
+    model = mk.HMM.fit(data, states=2, labels=np.where((states == 1) & (np.arange(200) < 99), "ill", None))
+    assert np.array_equal(model.decode(data), np.where(states, "ill", "other 1"))
+
+
+def test_the_zeros_of_given_emissions_are_kept(with_chain):
+    data = with_chain(E.Categorical([[0.1, 0.3, 0.6], [0.6, 0.3, 0.1]])).sample(300, seed=0)
+    model = mk.HMM.fit(data, emissions=E.Categorical([[0, 0.5, 0.5], [0.5, 0.5, 0]]))
+    assert (model.emissions.probabilities[[0, 1], [0, 2]].tolist(), model.fitting.parameters) == ([0, 0], 4)
+
+
 def test_weights_are_repeats(with_chain):
     truth = with_chain(E.Poisson([2, 8]))
     one, other = truth.sample(50, count=2, seed=0)

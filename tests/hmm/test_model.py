@@ -179,6 +179,7 @@ def test_memory_does_not_grow_with_the_length(with_chain, emissions):
         (E.Poisson([1, 2]), [1, 2.5], "2.5 .* not a whole number"),
         (E.Poisson([1, 2]), [1, np.inf], "inf"),
         (E.Bernoulli([0.1, 0.9]), [0, 2], "not 0 or 1"),
+        (E.VonMises([0, 1], [1, 1]), [1.0, 270.0], "in radians"),
         (E.Gamma([1, 2], [1, 1]), [1.0, 0.0], "above 0"),
         (E.Gaussian([0, 1], [1, 1]), [0, -np.inf], r"-inf \(step 1\) is not a finite number"),
         (E.Gaussian([0, 1], [1, 1]), [0, 1e200], "beyond the limit"),

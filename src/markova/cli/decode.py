@@ -64,7 +64,8 @@ def decode(
         return {"states": hmm.states, **ids, **found, "log_likelihood": log_likelihood}
 
     return Answer(
-        headline=f"{counted(data.steps, 'step')} in {counted(len(data), 'sequence')}; log-likelihood {number(log_likelihood, 7)}",
+        headline=f"{counted(data.steps, 'step')} in {counted(len(data), 'sequence')}; "
+        f"log-likelihood {number(log_likelihood, 7)}",
         findings=analysis.about_states(),
         tables={"Stays on the best path": stays},
         json=json,

@@ -22,7 +22,7 @@ _GROUPS = ("start", "transitions", "emissions")
 
 
 def pattern(allowed: Any, states: Labels) -> Flags:
-    """Which transitions may happen: all, "left-to-right", a matrix of flags, or (from, to) pairs and staying."""
+    """The possible moves: all, "left-to-right", a matrix of flags, or (from, to) pairs and staying."""
     size = len(states)
     if allowed is None:
         return np.ones((size, size), np.bool_)

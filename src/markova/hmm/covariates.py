@@ -10,7 +10,7 @@ from markova.data.arrays import Floats, is_frame
 from markova.data.errors import InputError, counted, listed, quoted
 from markova.data.layout import name_key
 from markova.data.sequences import Sequences
-from markova.hmm.emissions.domains import check_support
+from markova.hmm.emissions.domains import check_support, ordinary
 
 
 def with_covariates(data: Sequences, covariates: Any) -> Sequences:
@@ -45,7 +45,7 @@ def covariate_names(names: Any, count: int) -> tuple[str, ...]:
 
 
 def read_covariates(data: Sequences, names: Sequence[str], complete: bool = True) -> Floats:
-    """These covariates as (steps, names). Where either side has only positions for names, they go in order."""
+    """These covariates as (steps, names). Where either side has no names, they go in order."""
     if not names:
         return np.empty((data.steps, 0))
     have = {name_key(column.name): column for column in data.covariates}
@@ -54,14 +54,15 @@ def read_covariates(data: Sequences, names: Sequence[str], complete: bool = True
         columns = data.covariates
     elif lacking := [name for name in names if name_key(name) not in have]:
         raise InputError(
-            f"The model needs the covariate {quoted(lacking[0])}. Pass covariates=, or name it in mk.read_sequences."
+            f"The model needs the covariate {quoted(lacking[0])}. "
+            "Pass covariates=, or name it in mk.read_sequences."
         )
     else:
         columns = tuple(have[name_key(name)] for name in names)
     chosen = replace(data, columns=columns, _block=None)
     values = chosen.numbers()
     check_support(chosen, values, "real", "covariates")
-    if complete and np.isnan(values.sum()):
+    if complete and not ordinary(values):
         row, column = np.argwhere(np.isnan(values))[0]
         raise columns[column].refuse(row, "is missing, but the transitions depend on it. Fill it in.")
     return values

@@ -37,8 +37,8 @@ def expect(data: Observed, parameters: Parameters, learning: bool = True) -> Sta
         moved = moves.statistics(found.counts, None if data.drivers is None else data.drivers[start:stop])
         return found.firsts, moved, emissions.gathered(x, found.posterior, data.complete)
 
-    totals, sums = expectations(parameters.trellis(data), statistics)
-    return weighted_total(totals, data.shares), *sums
+    totals, (firsts, moved, emitted) = expectations(parameters.trellis(data), statistics)
+    return weighted_total(totals, data.shares), firsts, moved, emitted
 
 
 def maximise(parameters: Parameters, statistics: Statistics, plan: Plan) -> Parameters:
@@ -69,7 +69,7 @@ def log_prior(parameters: Parameters, plan: Plan) -> float:
         total += special.xlogy(plan.move_prior, dense(parameters.moves.matrix())).sum()
     if plan.emission_prior is not None and parameters.emissions.free():
         x, weights = plan.emission_prior
-        total += parameters.emissions.scores(x)[weights > 0] @ weights[weights > 0]
+        total += float(parameters.emissions.scores(x)[weights > 0] @ weights[weights > 0])
     return total
 
 
@@ -86,7 +86,8 @@ def iterate(
     Where an M step is a Newton step it can overshoot. It is then halved until the objective rises.
     """
     statistics = expect(parameters, iterations > 0)
-    objective, history, earlier = statistics[0] + log_prior(parameters, plan), [], np.inf
+    objective, earlier = statistics[0] + log_prior(parameters, plan), np.inf
+    history: list[float] = []
     for iteration in range(iterations):
         proposal = maximise(parameters, statistics, plan)
         for _ in range(_HALVINGS):

@@ -72,7 +72,7 @@ class Request:
 
         def learnt(run: Run) -> Learnt:
             parameters = run.parameters
-            if self._exchangeable(kind, states):
+            if self._exchangeable(emissions):
                 parameters = parameters.reordered(parameters.emissions.order())
             return Learnt(parameters, states, _fitting(run, data, free), rule, fixed)
 
@@ -105,8 +105,12 @@ class Request:
         effects = np.zeros((len(self.drivers), *matrix.shape))
         return _rule(rule, data), start, Driven(matrix, effects, data.drivers.mean(axis=0), self.drivers)
 
-    def _exchangeable(self, kind: Any, states: Labels) -> bool:
+    def _exchangeable(self, emissions: Emissions) -> bool:
         """Whether nothing that the user said tells one state from another."""
+        if any(
+            of == "simplex" and not emissions._values[name].all() for name, of in emissions.domains.items()
+        ):
+            return False
         priors = self.prior.values() if isinstance(self.prior, Mapping) else [self.prior]
         even = all(np.isscalar(value) or value is None for value in [*priors, *self.fixed.values()])
         plain = (
@@ -167,11 +171,11 @@ def free_parameters(parameters: Parameters, plan: Plan) -> int:
     start, moves, emissions = parameters
     count = sum(dimension(values, emissions.domains[name]) for name, values in emissions.free().items())
     if plan.start == "free":
-        count += np.count_nonzero(start) - 1
+        count += int(np.count_nonzero(start)) - 1
     if plan.moving:
         entries = moves.transitions.values if isinstance(moves, Constant) else moves.base
-        count += (np.count_nonzero(entries) - len(start)) * (1 + len(moves.names))
-    return int(count)
+        count += (int(np.count_nonzero(entries)) - len(start)) * (1 + len(moves.names))
+    return count
 
 
 def _rule(rule: str, data: Observed) -> str:

@@ -100,7 +100,7 @@ class HMM(Model):
                 from; or "auto": categorical for text, Gaussian for floats, and by BIC for integers.
             start: "free", "even", "stationary", a state or a law. "auto" is free for many sequences and even
                 for one, which cannot teach a start; a left-to-right model starts in its first state.
-            allowed: "left-to-right", a matrix of flags, or the (from, to) pairs that may happen besides staying.
+            allowed: "left-to-right", a matrix of flags, or the (from, to) pairs allowed besides staying.
             labels: The state at each step, or None where it is not known.
             covariates: Numbers for each step, which a regression reads and which otherwise drive transitions.
             drivers: The names of the covariates that drive the transitions.
@@ -201,7 +201,7 @@ class HMM(Model):
 
     @property
     def effects(self) -> dict[str, Floats]:
-        """For each covariate that drives the transitions, what one unit of it adds to each move's log odds."""
+        """What one unit of each covariate of the transitions adds to each move's log odds."""
         moves = self._parameters.moves
         return dict(zip(moves.names, frozen(moves.effects), strict=True)) if isinstance(moves, Driven) else {}
 
@@ -267,7 +267,7 @@ class HMM(Model):
         return self._each_step(data, covariates, trellis.smoothed)
 
     def best_paths(self, data: Any, n: int, *, covariates: Any = None) -> Any:
-        """The `n` most probable paths, a row each, and the log of each one's joint probability with the data."""
+        """The `n` most probable paths, a row each, and their log joint probabilities with the data."""
         sequences, n = self._sequences(data, covariates), as_count(n, "n", 1)
         observed = self._observed(sequences)
         with observed.possible():
@@ -463,7 +463,8 @@ def _matched(emissions: Any, states: Labels) -> Emissions:
     """The emissions, with rows that have names put in the order of the states."""
     if not isinstance(emissions, Emissions):
         raise InputError(
-            f"emissions must come from mk.emissions, such as mk.emissions.Categorical(matrix), not {quoted(emissions)}."
+            "emissions must come from mk.emissions, such as mk.emissions.Categorical(matrix), "
+            f"not {quoted(emissions)}."
         )
     if len(emissions) != len(states):
         raise InputError(

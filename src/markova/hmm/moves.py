@@ -54,7 +54,7 @@ class Constant(NamedTuple):
 
 
 class Driven(NamedTuple):
-    """A multinomial logit for each row: P[t, i, j] ∝ base[i, j] exp(Σ effects[c, i, j] (z[t, c] - centre[c])).
+    """A logit for each row: P[t, i, j] ∝ base[i, j] exp(Σ effects[c, i, j] (z[t, c] - centre[c])).
 
     The covariates of step t govern the move into step t.
     """

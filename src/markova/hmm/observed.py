@@ -13,6 +13,7 @@ from markova.data.sequences import Sequences
 from markova.engines.trellis import ImpossibleError
 from markova.hmm.covariates import read_covariates
 from markova.hmm.emissions.base import Emissions
+from markova.hmm.emissions.domains import ordinary
 from markova.hmm.emissions.independent import columns_of
 
 
@@ -37,7 +38,8 @@ class Observed(NamedTuple):
             )
         if len(data.columns) != emissions.width:
             raise InputError(
-                f"The emissions have {counted(emissions.width, 'column')}, but the data has {len(data.columns)}. "
+                f"The emissions have {counted(emissions.width, 'column')}, "
+                f"but the data has {len(data.columns)}. "
                 "A sequence is an array with a row a step, and many sequences are a list of such arrays."
             )
         if table := emissions.tabulate(data):
@@ -46,7 +48,7 @@ class Observed(NamedTuple):
             values = values if complete else np.vstack([values, [np.nan]])
         else:
             values, rows = emissions.read(data), None
-            complete = not np.isnan(values.min())
+            complete = ordinary(values)
         if not (complete or emissions.partial or emissions.memory or emissions.covariates):
             _refuse_partly_missing(data, values, emissions)
         covariates = read_covariates(data, drivers) if drivers else None

@@ -27,7 +27,9 @@ class Parameters(NamedTuple):
         def steps(start: int, stop: int) -> Steps:
             transitions, which = moves.into(None if data.drivers is None else data.drivers[start:stop])
             if table is not None and data.rows is not None:
-                return Steps(table, transitions, np.require(data.rows[start:stop], np.int64, "CW"), which)
+                return Steps(
+                    table, transitions, np.require(data.rows[start:stop], np.int64, ["C", "W"]), which
+                )
             scores = (
                 emissions.scores(data.x(start, stop), data.complete)
                 if stop > start
@@ -56,7 +58,7 @@ class Parameters(NamedTuple):
         """The same model with its states in another order."""
         moves, square = self.moves, np.ix_(order, order)
         if isinstance(moves, Driven):
-            moves = moves._replace(base=moves.base[square], effects=moves.effects[:, *square])
+            moves = moves._replace(base=moves.base[square], effects=moves.effects[:, order[:, None], order])
         else:
             moves = Constant.of(dense(moves.matrix())[square])
         moved = {name: values[order] for name, values in self.emissions._values.items()}

@@ -140,11 +140,11 @@ class Search:
             if isinstance(template.moves, Driven)
             else Constant.of(matrix)
         )
-        return Parameters(start, moves, emissions)
+        return Parameters(start, moves, emissions.keeping_zeros(template.emissions))
 
 
 def widened(run: Run, climb_from: Callable[[Parameters], Run]) -> Run:
-    """The run, or a new one if a state has shrunk onto one repeated value, where the likelihood has no top."""
+    """The run, or a new one if a state has shrunk onto one value, where the likelihood has no top."""
     for _ in range(len(run.parameters.start)):
         emissions = run.parameters.emissions
         if not emissions.collapsed().any():

@@ -22,7 +22,7 @@ _PATIENCE = 2  # larger models that may fail to improve before the search stops
 
 
 def candidates(data: Sequences, options: dict[str, Any]) -> list[Any]:
-    """The emissions that "auto" tries: categorical for text, Gaussian for floats, and several for integers."""
+    """What "auto" tries: categorical for text, Gaussian for floats, and several for integers."""
     kinds = [_kind(column) for column in data.columns]
     if options.keys() & {"order", "switching", "regressors"}:
         return ["regression"]
@@ -92,7 +92,12 @@ def _states(request: Request, emissions: Any, states: Any) -> Labels | None:
             raise InputError(
                 f"A fit takes at most {MOST_STATES:,} states. Build a larger model, and refine it."
             )
-        return found if found is not None and len(found) == count else Labels.of(None, count)
+        numbered = Labels.of(None, count)
+        if found is None or (numbered.find(found) >= 0).all():
+            return numbered
+        if len(found) > count:
+            raise InputError(f"The labels name {len(found):,} states, which is more than {count}.")
+        return Labels.of([*found, *(f"other {at + 1}" for at in range(count - len(found)))])
     if not 0 < len(labels := Labels.of(states)) <= MOST_STATES:
         raise InputError(f"A fit takes from 1 to {MOST_STATES:,} states, not {len(labels):,}.")
     return labels

@@ -11,6 +11,7 @@ import numpy as np
 from markova.data.arrays import Array, Floats
 from markova.data.compiled import kernel
 from markova.engines.trellis import IN_ORDER, scaled
+from markova.engines.trellis.weights import exponentiate
 from markova.hmm.emissions import categorical, exponential, moments
 from markova.hmm.emissions.gaussian import Gaussian
 from markova.hmm.moves import Constant, normalised
@@ -20,7 +21,6 @@ from markova.hmm.plan import Plan, Run, settled
 
 _MOST_WORK = 2**20  # multiplications in a pass, above which two threads gain more than compiling does
 _WORK_A_CALL = 2**28  # so that Ctrl-C is soon answered
-_LEAST_ITERATIONS = 4  # fewer do not repay the compiling
 
 
 def serves(parameters: Parameters, data: Observed, plan: Plan) -> bool:
@@ -46,11 +46,12 @@ def serves(parameters: Parameters, data: Observed, plan: Plan) -> bool:
 
 def climb(parameters: Parameters, data: Observed, plan: Plan, iterations: int, tol: float) -> Run | None:
     """As many of the iterations as this loop can do."""
-    if iterations < _LEAST_ITERATIONS or not serves(parameters, data, plan):
+    if not iterations or not serves(parameters, data, plan):
         return None
     (start, moves, emissions), pooled = parameters, data.pools(len(parameters.start))
     assert isinstance(moves, Constant)
-    x, rows = (data.values, np.require(data.rows, np.int64, "CW")) if pooled else (data.x(), IN_ORDER)
+    x, rows = (data.values, np.require(data.rows, np.int64, ["C", "W"])) if pooled else (data.x(), IN_ORDER)
+    inputs: tuple[Floats, ...]
     if isinstance(emissions, Gaussian):
         loop, tables, inputs = (
             _gaussian,
@@ -62,11 +63,13 @@ def climb(parameters: Parameters, data: Observed, plan: Plan, iterations: int, t
     else:
         loop, tables, inputs = _categorical, emissions.probabilities[None].copy(), (x,)
     shares = np.ones(len(data.offsets) - 1) if data.shares is None else data.shares
-    start, (pointers, sources, values), history, converged = start.copy(), moves.transitions, [], False
-    values, most = values.copy(), max(_WORK_A_CALL // _work(parameters, data), _LEAST_ITERATIONS)
+    start, (pointers, sources, values), converged = start.copy(), moves.transitions, False
+    history: list[float] = []
+    values, most = values.copy(), _WORK_A_CALL // _work(parameters, data)
+    general, rules = moves.transitions.general(), (plan.start == "free", plan.moving, float(tol))
     while not converged and len(history) < iterations:
         found = np.empty(min(iterations - len(history), most) + 1)
-        problem = data.offsets, shares, rows, pointers, sources, plan.start == "free", plan.moving, float(tol)
+        problem = general, data.offsets, shares, rows, pointers, sources, *rules
         done, converged = loop(tables, inputs, start, values, found, problem)
         history += found[1:done].tolist()
         if done < len(found):
@@ -114,7 +117,7 @@ def _iterate(
 
     `tables`, `start` and `values` are left with the parameters of the last log-likelihood written.
     """
-    offsets, shares, rows, pointers, sources, free, moving, tol = problem
+    general, offsets, shares, rows, pointers, sources, free, moving, tol = problem
     trial, firsts, moves = tables.copy(), start.copy(), values.copy()
     states, earlier, done, converged = len(start), np.inf, 0, False
     first, none, which = np.empty(states), np.empty(0), np.empty(0, np.int64)
@@ -122,10 +125,10 @@ def _iterate(
         for state in range(states):
             first[state] = np.log(firsts[state])
         scores = score(trial, inputs)
-        weights, shifts = scaled.exponentiate(scores)
+        weights, shifts = exponentiate(scores)
         resumes = states < 0  # a variable False, so that the kernels are those that Python calls
         table, scales, totals, lost = scaled.forward(
-            first, resumes, offsets, weights, shifts, rows, pointers, sources, moves, which
+            general, first, resumes, offsets, weights, shifts, rows, pointers, sources, moves, which
         )
         total = 0.0
         for sequence in range(len(totals)):
@@ -158,7 +161,7 @@ def _iterate(
             moves,
             which,
         )
-        scaled.backward(*place, len(rows) > 0, posterior, edge, counts)
+        scaled.backward(general, *place, len(rows) > 0, posterior, edge, counts)
         update(trial, inputs, posterior)
         if moving:
             moves = normalised(counts, sources, moves, states)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from markova.data.arrays import Floats, Integers
+from markova.data.arrays import Flags, Floats, Integers
 from markova.data.matrices import dense
 from markova.engines.counts import count_pairs
 from markova.engines.trellis import best_paths
@@ -27,11 +27,12 @@ class Starts:
 
     def fresh(self, number: int, generator: np.random.Generator) -> Parameters:
         """States may differ in level, in spread, in what surrounds a step or in time; starts try each."""
-        states, points, kind = len(self.template.start), self._points, number % 6
+
         if self.data.known is not None and number % 2 == 0:
             return self._from(self.data.known, generator, plain=number == 0)
         if self.ordered and number % 4 < 3:
             return self._from(self._in_turn(generator if number else None), generator, plain=number == 0)
+        states, points, kind = len(self.template.start), self._points, number % 6
         if number == 1:
             ranks = np.argsort(points @ np.linalg.svd(points, full_matrices=False)[2][0], kind="stable")
             guess = np.argsort(ranks) * states // len(ranks)
@@ -66,12 +67,12 @@ class Starts:
         return starts
 
     def _part(self, steps: Integers, generator: np.random.Generator) -> Integers:
-        """Some of a state's steps: those after some time, or those alike in themselves or their surroundings."""
+        """Some of a state's steps: the later ones, or those alike in themselves or their surroundings."""
         way = generator.integers(4)
         if way == 0:
             return steps[generator.integers(len(steps)) :]
         view = self._points if way > 1 else self._smoothed(generator, generator.random() < 0.3)
-        return steps[k_means(view[steps], 2, generator, generator.integers(2) * 4) == 1]
+        return steps[k_means(view[steps], 2, generator, int(generator.integers(2)) * 4) == 1]
 
     def _from(self, guess: Integers, generator: np.random.Generator, plain: bool) -> Parameters:
         (start, moves, emissions), states = self.template, len(self.template.start)
@@ -96,7 +97,8 @@ class Starts:
             moves = Constant.of(counts / counts.sum(axis=1, keepdims=True))
         if self.plan.start == "free" and not plain:
             start = start * generator.exponential(size=states) ** 2
-        return Parameters(start / start.sum(), moves, emissions.seeded(self._x, weights, generator))
+        seeded = emissions.seeded(self._x, weights, generator).keeping_zeros(emissions)
+        return Parameters(start / start.sum(), moves, seeded)
 
     def _matched(self, guess: Integers) -> Integers:
         """Clusters take the numbers of the labels that they most agree with."""
@@ -135,5 +137,5 @@ class Starts:
         return standardised(self.template.emissions.profile(self._x))
 
     @cached_property
-    def _allowed(self) -> Floats:
+    def _allowed(self) -> Flags:
         return dense(self.template.moves.matrix()) > 0

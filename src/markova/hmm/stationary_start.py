@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from markova.data.arrays import Floats
+from markova.data.arrays import Array, Floats
 from markova.data.matrices import dense
 from markova.engines.trellis import Transitions
 from markova.hmm.moves import Constant
@@ -43,7 +43,7 @@ def maximised(moves: Constant, counts: Floats, firsts: Floats) -> tuple[Floats, 
     return law, moves
 
 
-def _fundamental(matrix: Floats) -> Floats:
+def _fundamental(matrix: Floats) -> Array:
     try:
         return np.linalg.inv(np.eye(len(matrix)) - matrix + 1)
     except np.linalg.LinAlgError:  # EM has cut the chain in two

@@ -78,7 +78,7 @@ class Tracker:
         if isinstance(observation, Mapping) or (self._columns and hasattr(observation, "keys")):
             if not self._columns or any(name not in observation for name in self._columns):
                 raise InputError(
-                    f"The observation must have the model's columns: {listed(self._columns) or 'it has no names'}."
+                    f"The observation needs the model's columns: {listed(self._columns) or 'unnamed'}."
                 )
             observation = [observation[name] for name in self._columns]
         several = (

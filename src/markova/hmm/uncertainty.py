@@ -64,7 +64,7 @@ def standard_errors(parameters: Parameters, data: Observed, start: str, fixed: s
         root = np.linalg.cholesky(curvature)
     except np.linalg.LinAlgError:
         raise InputError(
-            "The log-likelihood of this data has no strict maximum at these parameters. Pass the data that the "
+            "This data's likelihood has no strict maximum at these parameters. Pass the data that the "
             "model was fitted to; if you did, it has more states or parameters than the data can tell apart."
         ) from None
     ends = [(named(rebuild(step)), named(rebuild(-step))) for step in steps]

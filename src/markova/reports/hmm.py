@@ -10,6 +10,7 @@ from markova.reports import hmm_plots
 from markova.reports.diagram import state_diagram
 from markova.reports.drawing import heat_map
 from markova.reports.hmm_analysis import Analysis
+from markova.reports.hmm_densities import densities
 from markova.reports.page import Block, Page, Plot, Section, Table
 
 _FAINTEST = 1e-8  # a rarer move is what EM has left of a zero, and gets no arrow
@@ -39,7 +40,7 @@ def analysis_page(analysis: Analysis) -> Page:
             *([data.table.source] if data.table else []),
         ]
     named = ", ".join(model.columns[:3]) + ", …" * (len(model.columns) > 3)
-    densities = [plot for column in columns if (plot := hmm_plots.densities(analysis, column))]
+    fitted = [plot for column in columns if (plot := densities(analysis, column))]
     residuals = [plot for column in columns for plot in hmm_plots.residuals(analysis, column)]
     compared = model.selection
     choice: list[Block] = (
@@ -51,7 +52,7 @@ def analysis_page(analysis: Analysis) -> Page:
         analysis.findings(),
         [
             Section("The states in the data", [hmm_plots.series(analysis)] if data else []),
-            Section("What the states are like", [*densities, *_states(analysis)]),
+            Section("What the states are like", [*fitted, *_states(analysis)]),
             Section("How many states", choice),
             Section("Checks", [*analysis.checks, *residuals]),
             Section("The numbers", _numbers(analysis)),

@@ -73,7 +73,7 @@ class Analysis:
             np.concatenate(found) if isinstance(found, list) else found, (self.observed.steps, -1)
         )
 
-    def correlations(self, values: Floats) -> tuple[Floats, Floats]:
+    def correlations(self, values: Floats) -> tuple[Floats, Array]:
         """The autocorrelation within sequences at each lag, and the number of pairs that it rests on."""
         seen, offsets = ~np.isnan(values), self.observed.offsets
         centred = np.where(seen, values - values[seen].mean(), 0)
@@ -103,13 +103,13 @@ class Analysis:
                 _check(title, shape, 2, "The residuals are %s normal", ("plausibly", "not"), advice)
             )
             both = [self.correlations(own) for own in (values, np.abs(values))]
-            if lags := sum(np.count_nonzero(pairs) for _, pairs in both):
+            if lags := sum(int(np.count_nonzero(pairs)) for _, pairs in both):
                 title, advice = (
                     f"Do the states explain the memory in {name}?",
                     "Try more states, or a model in which a step depends on earlier ones.",
                 )
                 statistic, text = (
-                    sum(pairs @ found**2 for found, pairs in both),
+                    sum(float(pairs @ found**2) for found, pairs in both),
                     "The residuals and their sizes show %s",
                 )
                 checks.append(
@@ -123,7 +123,7 @@ class Analysis:
         return summary.insert_column(1, frame_of({"share": self.shares}).to_series())
 
     def errors(self) -> Any:
-        """The estimates with standard errors, if the model was fitted to this data and they are quick to find."""
+        """The estimates with standard errors, if this is the data of the fit and they are quick to find."""
         fitting = self.model.fitting
         if self.data is None or fitting is None or fitting.parameters > MOST_PARAMETERS / 10:
             return None
@@ -184,7 +184,8 @@ class Analysis:
                 emits += f" (standard deviation {number(emissions.covariances[state] ** 0.5)})"
         lasts = "is never left" if stay > 1 - 1e-12 else f"lasts {number(1 / (1 - stay), 3)} steps on average"
         share = f"takes {percent(round(self.shares[state], 3))} of the {'steps' if self.data else 'long run'}"
-        return f"State {quoted(self.model.states[state])} {', '.join(filter(None, [emits, lasts]))}, and {share}."
+        traits = f"{emits}, {lasts}," if emits else lasts
+        return f"State {quoted(self.model.states[state])} {traits} and {share}."
 
     @cached_property
     def _stays(self) -> Array:

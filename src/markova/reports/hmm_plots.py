@@ -8,7 +8,6 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from scipy import special
 
-from markova.data.arrays import Floats
 from markova.data.errors import counted
 from markova.hmm.emissions import Categorical
 from markova.reports.drawing import COLOURS, INK, MUTED, colour, in_percent, short
@@ -16,14 +15,12 @@ from markova.reports.hmm_analysis import Analysis
 from markova.reports.page import Plot
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MOST_COLUMNS = 4
 _MOST_POINTS = 6000  # of a series; a longer one is thinned
 _MOST_BANDS = 500
-_MOST_SYMBOLS = 20
-_MOST_STATES = len(COLOURS)
+MOST_STATES = len(COLOURS)
 
 
 def series(analysis: Analysis) -> Plot:
@@ -56,17 +53,18 @@ def series(analysis: Analysis) -> Plot:
                     axes.axvline(border + 0.5, color=INK, linewidth=0.6, linestyle=":")
         edges = np.unique(np.linspace(0, data.steps, _MOST_BANDS + 1).astype(int))
         bands = np.add.reduceat(analysis.posterior, edges[:-1]) / np.diff(edges)[:, None]
-        if len(palette) > _MOST_STATES:  # states that share a colour share a band
-            bands = bands @ (np.arange(len(palette))[:, None] % _MOST_STATES == np.arange(_MOST_STATES))
+        if len(palette) > MOST_STATES:  # states that share a colour share a band
+            bands = bands @ (np.arange(len(palette))[:, None] % MOST_STATES == np.arange(MOST_STATES))
         below.stackplot(
             times[(edges[:-1] + edges[1:]) // 2], bands.T, colors=palette, step="mid", linewidth=0
         )
         below.set(ylim=(0, 1), yticks=[0, 1], ylabel="Probability", xlabel="" if timed else "Step")
         below.margins(x=0.005)
         in_percent(below.yaxis)
-        _legend(figure, analysis)
+        legend(figure, analysis)
 
-    caption = "A step has the colour of its state on the best path. Below is each state's probability, given all the data. "
+    caption = "A step has the colour of its state on the best path. "
+    caption += "Below is each state's probability, given all the data. "
     caption += f"The {counted(len(data), 'sequence')} lie end to end. " * (len(data) > 1)
     caption += f"One step in {stride:,} is drawn. " * (stride > 1)
     caption += f"The first {columns} of {emissions.width} columns. " * (columns < emissions.width)
@@ -75,65 +73,10 @@ def series(analysis: Analysis) -> Plot:
     )
 
 
-def densities(analysis: Analysis, column: int) -> Plot | None:
-    """The histogram of a column, under what each state adds to it."""
-    emissions, rows = analysis.model.emissions, analysis.observed.x()
-    seen = np.flatnonzero(~np.isnan(rows[:, column]) & emissions.scored(rows))
-    if not len(seen):
-        return None
-    family, values = emissions.column(column), rows[seen, column]
-    if family.name == "von Mises":
-        values = (values + np.pi) % (2 * np.pi) - np.pi
-    discrete = family.support in ("count", "binary", "symbol")
-    edges = np.arange(3) - 0.5 if family.support == "binary" else _bins(values, discrete)
-    fine = edges if discrete else np.linspace(edges[0], edges[-1], 241)
-    # Where a state's law depends on the past, it is averaged over the steps that the state takes.
-    conditional = bool(emissions.memory or emissions.covariates)
-    picked = seen[:: -(-len(seen) // 2000)] if conditional else seen[:1]
-    weights = (
-        analysis.posterior[picked] / len(picked) if conditional else analysis.posterior[seen].mean(axis=0)
-    )
-    probes, below = rows[picked], []
-    for edge in fine:
-        probes[:, column] = np.floor(edge) if discrete else edge
-        below.append((emissions.distribution(probes, column) * weights).sum(axis=0))
-    curves = np.maximum(np.diff(below, axis=0), 0) * (edges[1] - edges[0]) / (fine[1] - fine[0])
-    heights, middles = np.histogram(values, edges)[0] / len(values), (fine[:-1] + fine[1:]) / 2
-
-    def draw(figure: "Figure") -> None:
-        axes = figure.subplots()
-        if isinstance(family, Categorical):
-            _symbols(axes, family.symbols, values, family.probabilities * weights[:, None])
-        elif family.support == "binary":
-            _symbols(axes, np.arange(2), values, curves.T)
-        else:
-            axes.stairs(heights, edges, fill=True, color="#d5dae2")
-            marks = {"marker": "o", "markersize": 3} if discrete and len(middles) < 25 else {}
-            for state in np.argsort(-analysis.shares)[:_MOST_STATES]:
-                axes.plot(middles, curves[:, state], color=colour(state), **marks)
-            axes.plot(middles, curves.sum(axis=1), color=INK, linewidth=1, linestyle="--")
-            axes.xaxis.set_major_locator(MaxNLocator(6, integer=discrete))
-        axes.set(xlabel=short(analysis.names[column], 40), ylabel="Share of steps")
-        in_percent(axes.yaxis)
-        _legend(figure, analysis)
-
-    caption = (
-        "Grey is the data. A colour is one state's part of it, by the model, and the dashed line their sum."
-    )
-    if family.support in ("symbol", "binary"):
-        caption = "A colour is one state's part of a symbol, by the model. The black marks are the data."
-    return Plot(
-        "densities" + f" {column}" * bool(column),
-        f"What each state emits: {short(analysis.names[column], 30)}",
-        draw,
-        caption,
-    )
-
-
 def dwell_times(analysis: Analysis) -> Plot:
     """How long stays last: geometric by the model, and as found on the best path."""
     stays = analysis.model.transitions.diagonal()
-    shown = np.sort(np.argsort(-analysis.shares, kind="stable")[:_MOST_STATES])
+    shown = np.sort(np.argsort(-analysis.shares, kind="stable")[:MOST_STATES])
     with np.errstate(divide="ignore"):
         longest = np.clip(np.nan_to_num(3 / (1 - stays[shown]), posinf=0).max(), 6, 1e6)
     if analysis.data:
@@ -159,7 +102,7 @@ def dwell_times(analysis: Analysis) -> Plot:
         axes.set(xlabel="Steps", ylabel="Stays at least this long", ylim=(0, 1.02), xlim=(1, steps[-1]))
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         in_percent(axes.yaxis)
-        _legend(figure, analysis)
+        legend(figure, analysis)
 
     caption = (
         "Dashed is the model. Solid is the best path, which overlooks some short stays."
@@ -243,36 +186,10 @@ def residuals(analysis: Analysis, column: int) -> list[Plot]:
     ]
 
 
-def _bins(values: Floats, discrete: bool) -> Floats:
-    """Even bins, which hold equally many points of any grid that the values lie on. Far outliers are left out."""
-    low, high = np.quantile(values, [0.001, 0.999], method="nearest")
-    count = int(np.clip(2 * len(values) ** 0.4, 8, 60))
-    grid = (
-        1.0
-        if discrete
-        else np.diff(np.unique(values[:5000])).min(initial=max(high - low, abs(high) / 10) or 1.0)
-    )
-    width = grid * max(round((high - low) / (60 if discrete else count) / grid), 1)
-    return low - grid / 2 + width * np.arange(int((high - low + grid / 2) / width) + 2)
-
-
-def _symbols(axes: "Axes", symbols: Any, codes: Floats, parts: Floats) -> None:
-    shares = np.bincount(codes.astype(int)) / len(codes)
-    shown = np.sort(np.argsort(-shares, kind="stable")[:_MOST_SYMBOLS])
-    places, bottoms = np.arange(len(shown)), np.cumsum(parts[:, shown], axis=0) - parts[:, shown]
-    for state in np.argsort(-parts.sum(axis=1))[: 4 * _MOST_STATES]:
-        axes.bar(places, parts[state, shown], 0.7, bottoms[state], color=colour(state))
-    axes.hlines(shares[shown], places - 0.45, places + 0.45, color=INK)
-    texts = [short(symbol, 10) for symbol in symbols[shown]]
-    turn: Any = (
-        {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if sum(map(len, texts)) > 32 else {}
-    )
-    axes.set_xticks(places, texts, **turn)
-
-
-def _legend(figure: "Figure", analysis: Analysis) -> None:
+def legend(figure: "Figure", analysis: Analysis) -> None:
+    """The states' colours, if each has its own."""
     states = analysis.model.states
-    if 1 < len(states) <= _MOST_STATES:
+    if 1 < len(states) <= MOST_STATES:
         names = [short(state, 12) if states.dtype == object else f"State {state}" for state in states]
         patches = [Patch(color=colour(at)) for at in range(len(states))]
         figure.legend(

@@ -122,7 +122,7 @@ def backward(
             matrix = which[t] if len(which) else 0
             for j in range(states):
                 if current[j] > NEGLIGIBLE:
-                    low, high = np.intp(pointers[j]), np.intp(pointers[j + 1])
+                    low, high = int(np.intp(pointers[j])), int(np.intp(pointers[j + 1]))
                     scale = current[j] / origins(table, t, sources, logs[matrix], low, high, odds)
                     for entry in range(low, high):
                         before[sources[entry]] += odds[entry - low] * scale

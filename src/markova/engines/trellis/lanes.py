@@ -91,7 +91,6 @@ _arithmetic(operator.add, "fadd")
 _arithmetic(operator.iadd, "fadd")
 _arithmetic(operator.sub, "fsub")
 _arithmetic(operator.mul, "fmul")
-_arithmetic(operator.truediv, "fdiv")
 
 
 def _address(builder: Any, array: Any, position: Any) -> Any:
@@ -170,12 +169,10 @@ def if_above(builder: Any, vector: Any, limit: Any, then: Any, otherwise: Any) -
     return builder.select(builder.fcmp_unordered(">", vector, limit), then, otherwise)
 
 
-@_instruction(_lanes)
-def power_of_two(builder: Any, exponent: Any) -> Any:
-    """2 to the whole numbers in `exponent`, which must lie between -1022 and 1023."""
-    biased = builder.fadd(exponent, ir.Constant(_VECTOR, [2.0**52 + 1023] * LANES))
-    bits = builder.shl(builder.bitcast(biased, _WHOLE), ir.Constant(_WHOLE, [52] * LANES))
-    return builder.bitcast(bits, _VECTOR)
+@_instruction(types.UniTuple(_lanes, LANES))
+def each(builder: Any, vector: Any) -> Any:
+    """Each lane, spread over all lanes."""
+    return cgutils.pack_array(builder, [_shuffled(builder, vector, [lane] * LANES) for lane in range(LANES)])
 
 
 # Lane by lane; where either is NaN, the second.
@@ -205,15 +202,3 @@ def smallest(builder: Any, vector: Any) -> Any:
 def padded(count: int) -> int:
     """The least whole number of lanes' worth of floats that holds `count`."""
     return (count + LANES - 1) // LANES * LANES
-
-
-@kernel(inline=True)
-def exp(x: Any) -> Any:
-    """e to the x, for x between -700 and 700, to within two units in the last place."""
-    twos = x * 1.4426950408889634 + 1.5 * 2.0**52 - 1.5 * 2.0**52  # x / log 2, rounded
-    r = x - twos * 0.6931471803691238 - twos * 1.9082149292705877e-10  # log 2 in two parts
-    square = r * r
-    even = (((square * (1 / 479001600) + 1 / 3628800) * square + 1 / 40320) * square + 1 / 720) * square
-    odd = (((square * (1 / 39916800) + 1 / 362880) * square + 1 / 5040) * square + 1 / 120) * square
-    series = (((even + 1 / 24) * square + 1 / 2) + (odd + 1 / 6) * r) * square + r + 1.0
-    return series * power_of_two(twos)

@@ -17,6 +17,11 @@ _LEAST_STEPS = 2048  # so that the margins around a block cost little beside it
 _LEAST_NANOSECONDS = 400_000  # so that handing a block to a thread costs little beside it
 
 
+# Once it has freed an array this large, glibc keeps the blocks' tables instead of handing their memory back
+# to the system after each. Fresh pages would cost three times as much as the recursions.
+np.empty(2**24, np.uint8)
+
+
 class Steps(NamedTuple):
     """A run of steps: the log score of each state, and the transitions that lead into each step."""
 

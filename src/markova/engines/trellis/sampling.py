@@ -70,7 +70,7 @@ def _draw(
                 paths[path, shift + t] = state
                 if t == start and not resumes:
                     break
-                low, high = np.intp(pointers[state]), np.intp(pointers[state + 1])
+                low, high = int(np.intp(pointers[state])), int(np.intp(pointers[state + 1]))
                 mass = origins(table, t, sources, logs[which[t] if len(which) else 0], low, high, odds)
                 state = np.intp(sources[low + _pick(odds, high - low, mass * stream.random())])
             if resumes:

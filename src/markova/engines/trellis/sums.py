@@ -1,7 +1,6 @@
 """Sums over all paths: the likelihood, filtering, smoothing and the expectations that learning needs."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from markova.data.arrays import Array, Floats
 from markova.engines.trellis import exact, scaled
 from markova.engines.trellis.problem import Block, ImpossibleError, Steps, Trellis, logarithm
 from markova.engines.trellis.seams import sweep
+from markova.engines.trellis.weights import FLOOR, exponentiate
 
 _NOTHING = np.empty(0)
 _NO_COUNTS = np.empty((0, 0))
@@ -44,7 +44,7 @@ def last_filters(trellis: Trellis) -> tuple[Floats, Floats]:
 
 
 def advance(logs: Floats, step: Steps, moves: bool) -> tuple[Floats, float]:
-    """The log filter after one more step, and that step's log weight. Unless it `moves`, `logs` is the start."""
+    """The log filter after one more step, and its log weight. Unless it `moves`, `logs` is the start."""
     scores, (pointers, sources, values), rows, which = step
     table, total = np.empty((2, len(logs))), np.empty(1)
     exact.forward(
@@ -101,15 +101,25 @@ class Sums:
     def __init__(self, trellis: Trellis, block: Block, first: Floats) -> None:
         self.block, self._first, self._shares = block, first, trellis.shares
         self.steps = scores, transitions, rows, which = trellis.steps(block.start, block.stop)
-        self._weights, self._shifts = scaled.exponentiate(scores)
+        self._weights, self._shifts = exponentiate(scores)
         place = first, block.resumes, block.offsets
         self._table, self._scales, self.totals, self._lost = scaled.forward(
-            *place, self._weights, self._shifts, rows, *transitions, which
+            transitions.general(), *place, self._weights, self._shifts, rows, *transitions, which
         )
         self._any_lost = np.count_nonzero(self._lost) > 0
         if self._any_lost:
+            pointers, sources, values = transitions
             exact.forward(
-                *place, scores, rows, *self._log_transitions, which, self._lost, self._table, self.totals
+                *place,
+                scores,
+                rows,
+                pointers,
+                sources,
+                logarithm(values),
+                which,
+                self._lost,
+                self._table,
+                self.totals,
             )
 
     def backward(
@@ -122,11 +132,14 @@ class Sums:
         else:
             shares = self._shares[block.sequence : block.sequence + len(self.totals)].copy()
         edge = np.zeros(len(self._first))
-        place = self._lost, _NOTHING if ahead is None else ahead, block.resumes, block.offsets, shares
-        results = which, pooled, posterior, edge, counts
-        scaled.backward(self._table, self._scales, *place, self._weights, rows, *transitions, *results)
+        place: Any = self._lost, _NOTHING if ahead is None else ahead, block.resumes, block.offsets, shares
+        results: Any = which, pooled, posterior, edge, counts
+        (pointers, sources, values), tables = transitions, (self._table, self._scales)
+        scaled.backward(
+            transitions.general(), *tables, *place, self._weights, rows, pointers, sources, values, *results
+        )
         if self._any_lost:
-            exact.backward(self._table, *place, rows, *self._log_transitions, *results)
+            exact.backward(self._table, *place, rows, pointers, sources, logarithm(values), *results)
         return edge
 
     def behind(self) -> Floats:
@@ -142,7 +155,7 @@ class Sums:
         if stop == start + 1 and not self.block.resumes:
             logs = self._first + scores[row]
         elif not self._lost[sequence]:
-            predicted = logs / np.maximum(self._weights[row, :states], scaled.FLOOR)
+            predicted = logs / np.maximum(self._weights[row % len(scores) * states :][:states], FLOOR)
             logs = logarithm(predicted) + (scores[row] - self._shifts[row])
         return logs - np.logaddexp.reduce(logs) if self.totals[sequence] > -np.inf else logs.copy()
 
@@ -161,8 +174,3 @@ class Sums:
     def _logged(self) -> Array:
         steps = np.repeat(self._lost, np.diff(self.block.offsets))
         return np.r_[self.block.resumes and self._any_lost, steps][:, None]
-
-    @cached_property
-    def _log_transitions(self) -> tuple[Array, Array, Floats]:
-        pointers, sources, values = self.steps.transitions
-        return pointers, sources, logarithm(values)

@@ -48,6 +48,11 @@ class Transitions(NamedTuple):
         """The state that each entry leads into."""
         return np.repeat(np.arange(self.states), np.diff(self.pointers))
 
+    def general(self) -> bool | None:
+        """None for one dense matrix that fits the lanes. A kernel then compiles without inner loops."""
+        states = len(self.pointers) - 1
+        return None if states <= LANES and self.values.shape == (1, states * states) else True
+
     def matrix(self) -> Matrix:
         """The first matrix: dense if every entry is stored, and CSR otherwise."""
         shape = (self.states, self.states)

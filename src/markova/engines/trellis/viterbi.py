@@ -10,7 +10,7 @@ from markova.engines.trellis.problem import Block, Trellis, logarithm
 from markova.engines.trellis.seams import sweep
 from markova.engines.trellis.transitions import panels
 
-_RECENTRE = 16  # steps after which the best score is taken out of the table, to keep its precision
+_RECENTRE = 32  # steps after which the best score is taken out of the table, to keep its precision
 
 
 def best_paths(trellis: Trellis) -> tuple[Integers, Floats]:
@@ -29,13 +29,16 @@ class Maxima:
     """The forward pass over a block: the score of the best path into each state of each step."""
 
     def __init__(self, trellis: Trellis, block: Block, first: Floats) -> None:
-        scores, (pointers, sources, values), rows, which = trellis.steps(block.start, block.stop)
+        scores, transitions, rows, which = trellis.steps(block.start, block.stop)
+        (pointers, sources, values), general = transitions, transitions.general()
         self.block, self.moves, self._states = (
             block,
             (pointers, sources, logarithm(values), which),
             len(first),
         )
-        self.table, self.totals = _forward(first, block.resumes, block.offsets, scores, rows, *self.moves)
+        self.table, self.totals = _forward(
+            general, first, block.resumes, block.offsets, scores, rows, *self.moves
+        )
 
     def trace(self, path: Integers, last: int = -1) -> Integers:
         """Write the best paths, which end in state `last` if one is given; return the state before them."""
@@ -57,6 +60,7 @@ class Maxima:
 
 @kernel
 def _forward(
+    general: bool | None,
     first: Floats,
     resumes: bool,
     offsets: Integers,
@@ -67,18 +71,22 @@ def _forward(
     logs: Floats,
     which: Integers,
 ) -> tuple[Floats, Floats]:
-    states, width = len(first), padded(len(first))
-    dense = logs.shape[1] == states * states
+    states, width = len(first), LANES if general is None else padded(len(first))
+    dense = general is None or logs.shape[1] == states * states
     laid = panels(logs, states, False, -np.inf, -np.inf)
     table, totals = np.empty((offsets[-1] + 1, width)), np.empty(len(offsets) - 1)
     for j in range(width):
         table[0, j] = first[j] if j < states else -np.inf
     for sequence in range(len(totals)):
-        log_total = 0.0
+        log_total, tail = 0.0, load(table, width - LANES)
         for t in range(offsets[sequence], offsets[sequence + 1]):
             row = rows[t] if len(rows) else t
             row += len(scores) if row < 0 else 0
-            matrix, before, here = which[t] if len(which) else 0, t * width, (t + 1) * width
+            matrix, before, here = (
+                0 if general is None or not len(which) else which[t],
+                t * width,
+                (t + 1) * width,
+            )
             moves = resumes or t > offsets[sequence]
             if moves and not dense:
                 for j in range(width):
@@ -87,26 +95,34 @@ def _forward(
                         for entry in range(pointers[j], pointers[j + 1]):
                             arriving = max(arriving, table[t, sources[entry]] + laid[matrix, entry])
                     table[t + 1, j] = arriving
-            top = spread(-np.inf)
+            top, (p, q, r, s) = spread(-np.inf), lanes.each(tail)
             for j in range(0, width, LANES):
+                score = lanes.load_some(scores, row * states + j, states - j, -np.inf)
                 if moves and dense:
                     best, panel = spread(-np.inf), (matrix * width + j) * width
-                    for i in range(0, width, LANES):
+                    for i in range(0, width - LANES, LANES):
                         a = fetch(table, before + i) + load(laid, panel + i * LANES)
                         b = fetch(table, before + i + 1) + load(laid, panel + (i + 1) * LANES)
                         c = fetch(table, before + i + 2) + load(laid, panel + (i + 2) * LANES)
                         d = fetch(table, before + i + 3) + load(laid, panel + (i + 3) * LANES)
                         best = larger(larger(larger(a, b), larger(c, d)), best)
+                    # The last lanes are the critical path: they wait neither for memory nor for the score.
+                    at = panel + (width - LANES) * LANES
+                    a, b = p + (load(laid, at) + score), q + (load(laid, at + LANES) + score)
+                    c, d = r + (load(laid, at + 2 * LANES) + score), s + (load(laid, at + 3 * LANES) + score)
+                    tail = larger(larger(a, b), larger(c, d))
+                    if general is not None:
+                        tail = larger(tail, best + score)
                 else:
-                    best = load(table, here + j if moves else j)
-                best += lanes.load_some(scores, row * states + j, states - j, -np.inf)
-                top = larger(best, top)
-                store(table, here + j, best)
+                    tail = load(table, here + j if moves else j) + score
+                top = larger(tail, top)
+                store(table, here + j, tail)
             if t % _RECENTRE == 0 or t == offsets[sequence + 1] - 1:
                 highest = lanes.largest(top)
                 log_total += highest
                 for j in range(0, width, LANES):
-                    store(table, here + j, load(table, here + j) - max(highest, -1e308))
+                    tail = load(table, here + j) - max(highest, -1e308)
+                    store(table, here + j, tail)
         totals[sequence] = log_total
     return table, totals
 
@@ -130,14 +146,18 @@ def _trace(
         for j in range(len(pointers) - 1 if last < 0 else 0):
             if table[stop, j] > table[stop, state]:
                 state = j
-        for t in range(stop - 1, start - 1, -1):
-            path[t] = state
-            if t == start and not resumes:
-                break
-            matrix, best, origin = which[t] if len(which) else 0, -np.inf, 0
-            for entry in range(pointers[state], pointers[state + 1]):
-                score = table[t, sources[entry]] + logs[matrix, entry]
-                if score > best:
-                    best, origin = score, np.intp(sources[entry])
-            state = origin
+        t, first = np.uint64(stop), np.uint64(start if resumes else start + 1)
+        # A loop for each stay: the processor can then run ahead, guessing that the state stays.
+        while t > first:
+            stay, low, high = state, pointers[np.uint64(state)], pointers[np.uint64(state + 1)]
+            while t > first and state == stay:
+                t -= np.uint64(1)
+                path[t] = stay
+                matrix, best = np.uint64(which[t] if len(which) else 0), -np.inf
+                for entry in range(low, high):
+                    score = table[t, sources[entry]] + logs[matrix, entry]
+                    if score > best:
+                        best, state = score, int(np.intp(sources[entry]))
+        if stop > start and not resumes:
+            path[start] = state
     return state

@@ -2,11 +2,12 @@
 
 from markova.hmm.emissions.base import Emissions
 from markova.hmm.emissions.categorical import Categorical
-from markova.hmm.emissions.exponential import Bernoulli, Gamma, Poisson, VonMises
+from markova.hmm.emissions.exponential import Bernoulli, Poisson
 from markova.hmm.emissions.gaussian import Gaussian
 from markova.hmm.emissions.independent import Independent
 from markova.hmm.emissions.mixture import GaussianMixture
 from markova.hmm.emissions.negative_binomial import NegativeBinomial
+from markova.hmm.emissions.peaked import Gamma, VonMises
 from markova.hmm.emissions.regression import Regression
 from markova.hmm.emissions.student import StudentT
 

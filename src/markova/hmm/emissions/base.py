@@ -163,7 +163,7 @@ class Emissions(ABC):
 
     def scored(self, x: Floats) -> Flags:
         """Which steps say anything about their state."""
-        return ~(np.isnan(x).all(axis=1) if self.partial else np.isnan(x).any(axis=1))
+        return (np.logical_or if self.partial else np.logical_and).reduce(x == x, axis=1)
 
     def scores(self, x: Floats, complete: bool = False) -> Floats:
         """`log_densities`, with 0 for a missing step. `complete` promises that there is no NaN."""
@@ -178,7 +178,7 @@ class Emissions(ABC):
         if scores.shape != (len(x), len(self)) or not scores.max(initial=0) < np.inf:
             raise InputError(
                 f"{self.name}.log_densities must give an array of shape {(len(x), len(self))} without NaN "
-                f"or +inf. It gave one of shape {scores.shape} whose largest entry is {scores.max(initial=0)}."
+                f"or +inf. It gave the shape {scores.shape} and a maximum of {scores.max(initial=0)}."
             )
         return scores
 
@@ -208,6 +208,13 @@ class Emissions(ABC):
                 vars(copy)[key] = value
         vars(copy).update(attributes, _values={**self._values, **parameters})
         return copy
+
+    def keeping_zeros(self, template: "Emissions") -> Self:
+        """A copy in which what `template` rules out is ruled out."""
+        pairs = ((name, values, template._values[name]) for name, values in self._values.items())
+        return self.replaced(
+            {name: domains.with_zeros(new, old, self.domains[name]) for name, new, old in pairs}
+        )
 
     def holding(self, names: Collection[str]) -> Self:
         """A copy that does not learn these parameters."""
@@ -244,7 +251,7 @@ class Emissions(ABC):
 
 
 def small_integers(cells: Any, most: int) -> int | None:
-    """The largest cell, if all are integers from 0 to `most`: they can then be rows of a table as they are."""
+    """The largest cell, if all are integers from 0 to `most`: they are then rows of a table."""
     if not (
         isinstance(cells, np.ndarray) and cells.dtype.kind in "iu" and cells.dtype.isnative and len(cells)
     ):

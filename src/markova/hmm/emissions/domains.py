@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from markova.data.arrays import Floats, as_floats
+from markova.data.compiled import kernel
 from markova.data.errors import InputError
 from markova.data.labels import Labels
 from markova.data.matrices import stochastic
@@ -19,6 +20,7 @@ _RULES: dict[str, tuple[Callable[[Floats], Any], str]] = {
     "nonnegative": (lambda x: x >= 0, "a finite number of 0 or more"),
     "probability": (lambda x: (x >= 0) & (x <= 1), "between 0 and 1"),
     "count": (lambda x: (x >= 0) & (x == np.floor(x)), "a whole number of 0 or more"),
+    "angle": (lambda x: np.abs(x) < 6.3, "an angle in radians from -2π to 2π"),
     "binary": (lambda x: (x == 0) | (x == 1), "0 or 1"),
 }
 _CHUNK = 2**15  # rows checked at a time, so that checking takes no memory to speak of
@@ -47,17 +49,26 @@ def checked(values: Any, name: str, domain: str) -> Floats:
 
 def check_support(data: Sequences, x: Floats, support: str, needing: str) -> None:
     """Refuse the first observation that no member of the family can give."""
+    if support == "real" and ordinary(x):
+        return
     allows, wording = _RULES[support]
     for start in range(0, len(x), _CHUNK):
         part = x[start : start + _CHUNK]
-        if support == "real" and part.min() > -LARGEST and part.max() < LARGEST:
-            continue
         if not (good := ((np.abs(part) < LARGEST) & allows(part)) | np.isnan(part)).all():
             row, column = np.argwhere(~good)[0]
             problem = f"is not {wording}, as {needing} must be"
             if LARGEST <= abs(part[row, column]) < np.inf:
                 problem = f"is beyond the limit of {LARGEST:g}"
             raise data.columns[column].refuse(start + row, f"{problem}. Mark an unknown value as missing.")
+
+
+@kernel
+def ordinary(x: Floats) -> bool:
+    """Whether nothing is NaN, infinite or beyond `LARGEST`."""
+    flat, odd = x.reshape(x.size), 0
+    for at in range(len(flat)):
+        odd += not abs(flat[at]) < LARGEST
+    return odd == 0
 
 
 def dimension(values: Floats, domain: str) -> int:
@@ -104,6 +115,16 @@ def softened(values: Floats, domain: str) -> Floats:
     if domain in ("simplex", "probability"):
         return values * (1 - 1e-4) + 1e-4 / (values.shape[-1] if domain == "simplex" else 2)
     return np.maximum(values, 1e-6) if domain == "nonnegative" else values
+
+
+def with_zeros(values: Floats, template: Floats, domain: str) -> Floats:
+    """The values, with the probabilities and rates that are certain in `template` kept so."""
+    if domain == "simplex" and not template.all():
+        kept = np.where(template > 0, values + 1e-12, 0)
+        return kept / kept.sum(axis=1, keepdims=True)
+    if domain in ("probability", "nonnegative"):
+        return np.where((template == 0) | ((template == 1) & (domain == "probability")), template, values)
+    return values
 
 
 def _check_covariance(matrix: Floats, name: str) -> None:

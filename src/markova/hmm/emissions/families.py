@@ -25,7 +25,9 @@ FAMILIES: dict[str, type[Emissions]] = {
     "autoregression": emissions.Regression,
 }
 _OTHER_NAMES = {"normal": "gaussian", "mixture": "gaussian mixture", "student": "student t", "t": "student t"}
-_SAVED = {family.__name__: family for family in [*FAMILIES.values(), Independent]}
+_SAVED: dict[str, Any] = {family.__name__: family for family in FAMILIES.values()} | {
+    "Independent": Independent
+}
 
 
 def family_of(name: Any) -> type[Emissions]:

@@ -5,7 +5,7 @@ matrix as covariance. The density of the seen ones is the joint density divided 
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def filled(x: Floats, means: Floats, whiteners: Floats) -> Iterator[Filled]:
             columns, rows = np.nonzero(missing[steps])[1].reshape(-1, count), np.arange(len(steps))[:, None]
             deviations = np.where(missing[steps], 0, x[steps] - means[:, None])
             blocks = precisions[:, columns[:, :, None], columns[:, None]]
-            covariances = 1 / blocks if count == 1 else np.linalg.inv(blocks)
+            covariances: Any = 1 / blocks if count == 1 else np.linalg.inv(blocks)
             pulls = (deviations @ precisions)[:, rows, columns]
             deviations[:, rows, columns] = -np.einsum("ktij,ktj->kti", covariances, pulls)
             yield Filled(steps, columns, deviations, covariances)

@@ -10,6 +10,7 @@ from markova.data.arrays import Array, Floats, Integers, as_floats
 from markova.data.errors import InputError
 from markova.data.sequences import Sequences
 from markova.hmm.emissions import moments
+from markova.hmm.emissions.domains import ordinary
 from markova.hmm.emissions.gaps import filled
 from markova.hmm.emissions.spread import Spread, pooled
 
@@ -39,7 +40,7 @@ class Elliptical(Spread):
             return moments.diagonal_scores(x, self.centres, self.spreads, normalised)
         constants = -(self._log_roots + self._width * moments.LOG_ROOT_TWO_PI) * normalised
         scores = moments.full_scores(x, self.centres, self._whiteners, constants)
-        if np.isnan(x.sum()):
+        if not ordinary(x):
             scores[np.isnan(x).any(axis=1)] = 0
             for steps, columns, deviations, covariances in filled(x, self.centres, self._whiteners):
                 exponents = -0.5 * ((deviations @ self._whiteners.swapaxes(1, 2)) ** 2).sum(axis=2)
@@ -51,7 +52,7 @@ class Elliptical(Spread):
         """Expected moments about the centres. The doubt about a gap is weighted by `unscaled`, if given."""
         if not self.correlated:
             return moments.diagonal_moments(x, weights, self.centres)
-        if not np.isnan(x.sum()):
+        if ordinary(x):
             return moments.full_moments(x, weights, self.centres)
         whole = ~np.isnan(x).any(axis=1)
         sums, units = moments.full_moments(x[whole], weights[whole], self.centres), np.arange(self._units)

@@ -58,7 +58,7 @@ class Independent(Emissions):
 
     def written(self, x: Floats) -> Any:
         """A Polars frame, since the columns differ in kind."""
-        columns = {}
+        columns: dict[str, Any] = {}
         for name, (part, own) in zip(self.parts, self._cut(x), strict=True):
             values = part.written(own)
             columns |= (

@@ -12,12 +12,13 @@ from markova.data.sequences import Sequences
 from markova.engines.draws import alias_tables, draw_each
 from markova.engines.trellis import logarithm
 from markova.hmm.clusters import k_means, standardised
+from markova.hmm.emissions.domains import ordinary
 from markova.hmm.emissions.gaussian import Elliptical
 from markova.hmm.emissions.spread import pooled
 
 
 class GaussianMixture(Elliptical):
-    """`weights` are (K, M) for M components. `means` and `covariances` are a Gaussian's, with (K, M) for K."""
+    """`weights` are (K, M components). `means` and `covariances` are a Gaussian's, with (K, M) for K."""
 
     domains = {"weights": "simplex", "means": "real", "covariances": "covariance"}  # noqa: RUF012
     options = ("components", "covariance")
@@ -46,7 +47,7 @@ class GaussianMixture(Elliptical):
 
     def statistics(self, x: Floats, weights: Floats) -> tuple[Floats, Floats]:
         shares = self._shares(x)[0]
-        if np.isnan(x.sum()):
+        if not ordinary(x):
             weights = weights * self.scored(x)[:, None]
         shares *= (weights / np.maximum(np.einsum("tkm->tk", shares), 1))[:, :, None]
         return np.einsum("tkm->km", shares), self._moments(x, shares.reshape(len(x), self._units))

@@ -27,15 +27,19 @@ def diagonal_scores(x: Floats, means: Floats, variances: Floats, normalised: boo
             laid[0, d, state], laid[1, d, state] = means[state, d], math.sqrt(0.5 / variances[state, d])
             laid[2, d, state] = -LOG_ROOT_TWO_PI - math.log(variances[state, d]) / 2 if normalised else 0.0
     scores, size = np.empty((len(x), states)), columns * width
-    for t in range(len(x)):
+    for begin in range(0, len(x), _TILE):
         for j in range(0, width, LANES):
-            score = spread(0.0)
-            for d in range(columns):
-                if x[t, d] == x[t, d]:
-                    at = d * width + j
-                    gap = (fetch(x, t * columns + d) - load(laid, at)) * load(laid, size + at)
-                    score += load(laid, 2 * size + at) - gap * gap
-            lanes.store_some(scores, t * states + j, states - j, score)
+            centre, scale, constant = load(laid, j), load(laid, size + j), load(laid, 2 * size + j)
+            for t in range(np.uint64(begin), np.uint64(min(begin + _TILE, len(x)))):
+                step = np.int64(t)
+                gap = (fetch(x, step * columns) - centre) * scale
+                score = constant - gap * gap if x[t, 0] == x[t, 0] else spread(0.0)
+                for d in range(1, columns):
+                    if x[t, d] == x[t, d]:
+                        at = d * width + j
+                        gap = (fetch(x, step * columns + d) - load(laid, at)) * load(laid, size + at)
+                        score += load(laid, 2 * size + at) - gap * gap
+                lanes.store_some(scores, step * states + j, states - j, score)
     return scores
 
 
@@ -108,7 +112,7 @@ def full_scores(x: Floats, means: Floats, whiteners: Floats, constants: Floats) 
 
 @kernel
 def full_moments(x: Floats, weights: Floats, means: Floats) -> Floats:
-    """The weighted sum of z z', where z is 1 followed by the deviation: (states, columns + 1, columns + 1)."""
+    """The weighted sum of z z', where z is 1 followed by the deviation: a matrix for each state."""
     states, columns = means.shape
     size = columns + 1
     moments, own = np.zeros((states, size, size)), np.empty(_TILE)

@@ -146,7 +146,7 @@ class Regression(Spread):
     def continued(
         self, states: Integers, generator: np.random.Generator, given: Floats, past: Floats | None
     ) -> Floats:
-        """A series with these covariates, after the observations `past` or from its first state's own level."""
+        """A series with these covariates, after the observations `past` or from its first state's level."""
         known = 1 + len(self.covariates)
         inputs = np.column_stack([np.ones(len(states)), given])
         y = np.einsum("tdc,tc->td", self.slopes[states, :, :known], inputs)

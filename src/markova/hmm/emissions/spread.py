@@ -14,7 +14,7 @@ from markova.hmm.emissions.base import Emissions
 
 FORMS = ("spherical", "diagonal", "full", "tied")
 _LEAST_SHARE = 1e-10  # of a column's variance
-_SAMPLE = 4096
+_SAMPLE = 1024
 
 
 class Spread(Emissions):
@@ -70,7 +70,7 @@ class Spread(Emissions):
     def _roots(self) -> Floats:
         """Lower triangular L with L L' the covariance."""
         if self.correlated:
-            return np.linalg.cholesky(self.spreads)
+            return np.asarray(np.linalg.cholesky(self.spreads), np.float64)
         return np.sqrt(self.spreads)[:, :, None] * np.eye(self._width)
 
     @cached_property
@@ -119,10 +119,10 @@ class Spread(Emissions):
         return (spreads + spreads.swapaxes(1, 2)) / 2
 
     def guarded(self, x: Floats) -> Self:
-        return self._above(np.tile(variance_floors(x[:, : self._width], self._units), (self._units, 1)))
+        return self._above(variance_floors(x[:, : self._width], self._units)[None].repeat(self._units, 0))
 
     def collapsed(self) -> Flags:
-        return self._collapsed_units().reshape(len(self), -1).any(axis=1)
+        return np.logical_or.reduce(self._collapsed_units().reshape(len(self), -1), axis=1)
 
     def widened(self) -> Self:
         collapsed = self._collapsed_units()
