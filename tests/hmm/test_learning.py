@@ -49,7 +49,7 @@ def test_bic_chooses_and_says_so(series):
     model = mk.HMM.fit(series("earthquakes", "count"))
     assert "3 states and Poisson emissions, chosen by BIC" in repr(model)
     assert model.selection.filter("chosen")["bic"].item() == model.selection["bic"].min() == model.fitting.bic
-    assert set(model.selection["emissions"]) == {"Poisson", "negative binomial", "Gaussian", "categorical"}
+    assert set(model.selection["emissions"]) == {"Poisson", "negative binomial", "Gaussian"}
 
 
 @pytest.mark.parametrize(
@@ -112,6 +112,24 @@ def test_nothing_collapses(name, kind):
 def test_ties_do_not_capture_a_state(series):
     model = mk.HMM.fit(series("geyser", "duration"), states=4)
     assert model.emissions.covariances.min() > 1e-4
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "gamma", "student t"])
+def test_a_stuck_reading_is_a_state(kind):
+    data = np.r_[np.full(50, 3.0), np.random.default_rng(0).gamma(2, size=100)]
+    path = mk.HMM.fit(data, states=2, emissions=kind).decode(data)
+    assert np.flatnonzero(np.diff(path)).tolist() == [49]
+
+
+def test_the_nile_is_amounts_with_one_change(series):
+    data = series("nile", "volume", time="year")
+    path = mk.HMM.fit(data, allowed="left-to-right", most_states=3).decode(data)
+    assert data.times[1:][np.diff(path) != 0].tolist() == [1899]
+
+
+def test_rounded_amounts_are_not_labels(with_chain):
+    data = with_chain(E.Gaussian([0, 5], [1, 1])).sample(500, seed=0)
+    assert mk.HMM.fit((data * 2).round().astype(int) * 10, states=2).emissions.name == "Gaussian"
 
 
 def test_a_state_that_really_is_narrow_stays_so(with_chain):
@@ -266,6 +284,8 @@ def test_an_estimate_at_the_edge_has_no_standard_error(series):
         ([], {}, "nothing to learn"),
         ([None, None], {"emissions": "gaussian"}, "nothing to learn"),
         ([np.nan, np.nan], {}, "nothing to learn"),
+        (np.array([[1.5, np.nan]] * 5), {}, "column '1' has no values"),
+        (np.ones((3, 40)) / 3, {}, "3 steps cannot teach the covariances of 40 columns"),
         ([1.0, np.inf], {}, "not a finite number"),
         ([1, -1], {"emissions": "poisson"}, "whole number of 0 or more"),
         ([1, 2], {"states": 0}, "states"),

@@ -8,7 +8,7 @@ import numpy as np
 
 from markova.chain.structure import Structure
 from markova.data.arrays import Floats, Seed, as_generator
-from markova.data.errors import InputError
+from markova.data.errors import InputError, quoted
 from markova.data.fitting import Fitting
 from markova.data.labels import Labels
 from markova.data.matrices import as_square, check_dense_size, dense, stochastic
@@ -61,6 +61,8 @@ class Request:
             constraints.fixed_names(self.fixed, emissions),
             learnable(self.data, emissions, self.drivers),
         )
+        if not data.complete and (blank := np.isnan(np.fmax.reduce(data.values[:, : emissions.width]))).any():
+            raise InputError(f"The column {quoted(self.data.columns[blank.argmax()].name)} has no values.")
         if self.labels is not None:
             data = data._replace(known=constraints.known_states(self.labels, self.data, states))
         rule, start, moves = self._chain(states, data)
@@ -84,7 +86,7 @@ class Request:
         # Differences in BIC below about 2 mean nothing.
         run = searched(
             max(tol, 1e-3 * data.steps**0.5) if rough else tol,
-            lambda s: s.best(generator, self.restarts, given),
+            lambda s: s.best(generator, self.restarts, given, rough),
         )
         return learnt(run), lambda: learnt(searched(tol, lambda s: s.finished(run._replace(converged=False))))
 

@@ -23,11 +23,12 @@ from markova.hmm.stationary_start import stationary_law
 
 _ROUNDS = (15, 40, 300)  # iterations; a third of the runs go on after each
 _WORK = 2**26  # multiplications in one pass for all the starts
-_PYTHON = 2**19  # what an iteration of the general loop costs beside them
+_PYTHON = 2**20  # what an iteration of the general loop costs beside them
 _STARTS = 8, 200
 _EXCERPT = 20_000
 _PIECES = 100
 _FINALISTS = 4
+_PERSISTENT = 0.8  # the chance of staying
 
 
 @dataclass
@@ -41,8 +42,8 @@ class Search:
     tol: float
     report: Callable[[float], None]
 
-    def best(self, generator: np.random.Generator, restarts: int | None, given: bool) -> Run:
-        """If the emissions were `given` by the user, they are one of the starts."""
+    def best(self, generator: np.random.Generator, restarts: int | None, given: bool, rough: bool) -> Run:
+        """Emissions `given` by the user are one of the starts. A `rough` search tries fewer."""
         states, matrix = len(self.template.start), dense(self.template.moves.matrix())
         ordered = states > 1 and not np.tril(matrix, -1).any()
         excerpt = self._excerpt(whole=ordered or bool(np.any(self.template.start == 0)))
@@ -50,11 +51,10 @@ class Search:
         plan = self.plan._replace(start="fixed") if cut or self.plan.start == "stationary" else self.plan
         simple = self.template._replace(moves=Constant.of(matrix))
         work = excerpt.steps * (simple.cost(excerpt) + 32) + (
-            0 if short.serves(simple, excerpt, plan) else _PYTHON
+            0 if short.serves(simple, excerpt, plan) else _PYTHON * (3 if rough else 1)
         )
         if restarts is None:
-            labelled = self.data.known is not None and self.data.known.min() >= 0
-            plain = (states == 1 or labelled) and "weights" not in self.template.emissions.domains
+            plain = (states == 1 or self._labelled) and "weights" not in self.template.emissions.domains
             restarts = 1 if plain else int(np.clip(_WORK // work, _STARTS[0], min(_STARTS[1], 4 * states**3)))
         starts = Starts(simple, excerpt, plan, ordered)
         fresh = [starts.fresh(number, own) for number, own in enumerate(generator.spawn(restarts))]
@@ -79,6 +79,10 @@ class Search:
         """The run taken to convergence. If a state has collapsed, it is widened and held there."""
         run = self._further(run, self.data, self.plan, self.iterations, self.tol)
         return widened(run, lambda parameters: self._climbed(parameters, self.iterations))
+
+    @property
+    def _labelled(self) -> bool:
+        return self.data.known is not None and bool(self.data.known.min() >= 0)
 
     def _climbed(self, parameters: Parameters, iterations: int) -> Run:
         return climb(parameters, self.data, self.plan, iterations, self.tol, self.report)
@@ -105,7 +109,7 @@ class Search:
     def _excerpt(self, whole: bool) -> Observed:
         """Evenly spread sequences or, unless they must stay `whole`, pieces of them."""
         data, size = self.data, max(_EXCERPT, 1000 * len(self.template.start))
-        if data.steps <= 2 * size or data.known is not None:
+        if data.steps <= 2 * size or (data.known is not None and not self._labelled):
             return data
         lengths = np.diff(data.offsets)
         if whole or lengths.max() <= size // 10:
@@ -158,11 +162,15 @@ def widened(run: Run, climb_from: Callable[[Parameters], Run]) -> Run:
     return run
 
 
+def _spurious(parameters: Parameters) -> bool:
+    """Whether a state has collapsed onto scattered ties. Long runs of one value are a real state."""
+    collapsed = parameters.emissions.collapsed()
+    return bool(collapsed.any() and (parameters.moves.matrix().diagonal()[collapsed] < _PERSISTENT).any())
+
+
 def _ranked(runs: list[Run]) -> list[Run]:
-    """Best first, with those that have collapsed last, and without repeats of one optimum."""
-    marked = sorted(
-        ((run.parameters.emissions.collapsed().any(), -run.objective, at) for at, run in enumerate(runs))
-    )
+    """Best first, with spurious ones last, and without repeats of one optimum."""
+    marked = sorted(((_spurious(run.parameters), -run.objective, at) for at, run in enumerate(runs)))
     distinct = [runs[marked[0][2]]]
     for *_, at in marked[1:]:
         if abs(runs[at].objective - distinct[-1].objective) > 1e-3:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from markova.data.arrays import as_count
+from markova.data.arrays import Floats, as_count
 from markova.data.columns import Column
 from markova.data.errors import InputError
 from markova.data.labels import Labels
@@ -39,7 +39,7 @@ def candidates(data: Sequences, options: dict[str, Any]) -> list[Any]:
         ]
         values = [own[~np.isnan(own)] for own in values]
         tried = ["poisson", "negative binomial"] if all(own.min(initial=0) >= 0 for own in values) else []
-        tried += ["gaussian"] + ["categorical"] * all(len(own) <= _MOST_SYMBOLS for own in values)
+        tried += ["gaussian"] + ["categorical"] * all(_may_be_labels(own, data.steps) for own in values)
     choices = []
     for family in tried:
         by_kind = {"text": "categorical", "binary": "bernoulli", "float": "gaussian", "integer": family}
@@ -157,6 +157,12 @@ def _kind(column: Column) -> str:
     ):
         return kind
     return "binary" if ((seen == 0) | (seen == 1)).all() else "integer"
+
+
+def _may_be_labels(values: Floats, steps: int) -> bool:
+    """Symbols come from the data for free, so BIC flatters categorical emissions on sparse values."""
+    rounded = len(values) > 10 and np.gcd.reduce(np.diff(values).clip(max=2**62).astype(np.int64)) > 1
+    return len(values) <= min(_MOST_SYMBOLS, max(steps / 5, 1)) and not rounded
 
 
 def _comparable(emissions: Emissions, data: Sequences) -> bool:

@@ -20,7 +20,7 @@ _MOST_ENTRIES = 30  # of one parameter in a summary
 def summary(parameters: Parameters, states: Labels, columns: tuple[str, ...]) -> "pl.DataFrame":
     """A row a state. Of a covariance matrix it has the diagonal, and of many symbols the likeliest."""
     start, moves, emissions = parameters
-    stay = moves.matrix().diagonal()
+    stay = moves.matrix().diagonal().round(10)  # EM leaves a trace of a zero
     with np.errstate(divide="ignore"):
         table: dict[str, Any] = {
             "state": states.values,

@@ -182,7 +182,7 @@ class Analysis:
             emits = "has a mean " + " and ".join(f"{name} of {number(mean)}" for name, mean in means)
             if len(self.names) == 1 and hasattr(emissions, "covariances") and emissions.covariances.ndim == 1:
                 emits += f" (standard deviation {number(emissions.covariances[state] ** 0.5)})"
-        lasts = "is never left" if stay > 1 - 1e-12 else f"lasts {number(1 / (1 - stay), 3)} steps on average"
+        lasts = "is never left" if stay > 1 - 1e-10 else f"lasts {number(1 / (1 - stay), 3)} steps on average"
         share = f"takes {percent(round(self.shares[state], 3))} of the {'steps' if self.data else 'long run'}"
         traits = f"{emits}, {lasts}," if emits else lasts
         return f"State {quoted(self.model.states[state])} {traits} and {share}."

@@ -132,14 +132,14 @@ class Sums:
         else:
             shares = self._shares[block.sequence : block.sequence + len(self.totals)].copy()
         edge = np.zeros(len(self._first))
-        place: Any = self._lost, _NOTHING if ahead is None else ahead, block.resumes, block.offsets, shares
-        results: Any = which, pooled, posterior, edge, counts
-        (pointers, sources, values), tables = transitions, (self._table, self._scales)
-        scaled.backward(
-            transitions.general(), *tables, *place, self._weights, rows, pointers, sources, values, *results
-        )
+        last, (pointers, sources, values) = _NOTHING if ahead is None else ahead, transitions
+        place = self._lost, last, block.resumes, block.offsets, shares
+        results = which, pooled, posterior, edge, counts
+        fast: Any = self._table, self._scales, *place, self._weights, rows, *transitions, *results
+        scaled.backward(transitions.general(), *fast)
         if self._any_lost:
-            exact.backward(self._table, *place, rows, pointers, sources, logarithm(values), *results)
+            slow: Any = self._table, *place, rows, pointers, sources, logarithm(values), *results
+            exact.backward(*slow)
         return edge
 
     def behind(self) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from markova.data.arrays import Flags, Floats, Integers
-from markova.data.errors import InputError, quoted
+from markova.data.errors import InputError, counted, quoted
 from markova.hmm.emissions.base import Emissions
 
 FORMS = ("spherical", "diagonal", "full", "tied")
@@ -171,6 +171,11 @@ def pooled(x: Floats, units: tuple[int, ...], form: Any) -> tuple[Floats, Floats
     """The means and covariances of all the data, for each unit, in the form that a user named; and `tied`."""
     if form not in FORMS:
         raise InputError(f"covariance must be one of {', '.join(FORMS)}, not {quoted(form)}.")
+    if form in ("full", "tied") and 1 < x.shape[1] >= len(x):
+        raise InputError(
+            f"{counted(len(x), 'step')} cannot teach the covariances of {x.shape[1]:,} columns. "
+            "A sequence has a row a step; if it is so, use covariance='diagonal'."
+        )
     sample = np.ma.masked_invalid(x[:: len(x) // _SAMPLE + 1])
     means, variances = sample.mean(axis=0).filled(0), sample.var(axis=0).filled(0)
     variances = np.maximum(variances, 2 * variance_floors(np.asarray(sample.filled(np.nan))))
