@@ -19,6 +19,7 @@ from threadpoolctl import ThreadpoolController
 
 import markova as mk
 from benchmarks.harness import Job
+from markova.data.errors import counted
 
 jax.config.update("jax_enable_x64", True)
 torch.set_default_dtype(torch.float64)
@@ -202,18 +203,25 @@ def agree(task, ours, theirs):
     return np.allclose(ours, theirs, rtol=1e-8, atol=2e-3 if task == "EM" else 1e-6)
 
 
-PEERS = {"deeptime": with_deeptime, "dynamax": with_dynamax, "pomegranate": with_pomegranate}
-# Family, states, symbols or columns, steps, sequences, and the peers that can beat hmmlearn at it.
+PEERS = {
+    "hmmlearn": with_hmmlearn,
+    "deeptime": with_deeptime,
+    "dynamax": with_dynamax,
+    "pomegranate": with_pomegranate,
+}
+USUAL = {"hmmlearn": TASKS, "dynamax": TASKS}
+# Family, states, symbols or columns, steps, sequences, and each peer's tasks. To save minutes, a slow peer
+# sits out where another is faster; hmmlearn does every EM.
 WORKLOADS = [
-    ("categorical", 4, 8, 10**6, None, ["deeptime", "dynamax"]),
-    ("diagonal Gaussian", 8, 4, 10**6, None, ["dynamax"]),
-    ("full Gaussian", 16, 13, 50, 2000, ["dynamax", "pomegranate"]),
-    ("categorical", 256, 32, 20_000, None, ["dynamax"]),
-    ("categorical", 32, 20, 200, 250, ["dynamax"]),
-    ("diagonal Gaussian", 2, 1, 10_000, None, ["dynamax"]),
-    ("Poisson", 3, 1, 100, None, ["dynamax"]),
-    ("categorical", 3, 6, 100, None, ["deeptime", "dynamax"]),
-    ("diagonal Gaussian", 3, 1, 100, None, ["dynamax"]),
+    ("categorical", 4, 8, 10**6, None, {"hmmlearn": TASKS, "deeptime": TASKS}),
+    ("diagonal Gaussian", 8, 4, 10**6, None, USUAL),
+    ("full Gaussian", 16, 13, 50, 2000, {"hmmlearn": ["EM"], "dynamax": TASKS[2:], "pomegranate": TASKS}),
+    ("categorical", 256, 32, 20_000, None, {"hmmlearn": [*TASKS[:2], "EM"], "dynamax": TASKS[2:]}),
+    ("categorical", 32, 20, 200, 250, USUAL),
+    ("diagonal Gaussian", 2, 1, 10_000, None, USUAL),
+    ("Poisson", 3, 1, 100, None, USUAL),
+    ("categorical", 3, 6, 100, None, USUAL),
+    ("diagonal Gaussian", 3, 1, 100, None, USUAL),
 ]
 
 
@@ -221,20 +229,12 @@ def jobs():
     rng = np.random.default_rng(0)
     for family, states, width, steps, count, rivals in WORKLOADS:
         hmm, size = model(family, states, width, rng), steps * (count or 1)
-        arguments = (
-            hmm,
-            hmm.sample(steps, count=count, seed=rng),
-            50 if size < 1000 else 10 if size * states < 10**5 else 2,
-        )
-        ours = with_markova(*arguments)
-        peers = {"hmmlearn": with_hmmlearn(*arguments)} | {name: PEERS[name](*arguments) for name in rivals}
+        iterations = 50 if size < 1000 else 10 if size * states < 10**5 else 1 if states > 4 else 2
+        arguments = hmm, hmm.sample(steps, count=count, seed=rng), iterations
+        ours, peers = with_markova(*arguments), {name: PEERS[name](*arguments) for name in rivals}
         length = f"{count:,} x {steps}" if count else f"{steps:,}"
         shape = f"{family}{f' in {width}-D' * ('Gauss' in family)}, {states} states, {length} steps"
         for task in TASKS if size >= 1000 else ["EM"]:
-            name = f"{arguments[2]} EM steps" if task == "EM" else task
-            yield Job(
-                f"{shape}: {name}",
-                ours[task],
-                {peer: own[task] for peer, own in peers.items()},
-                partial(agree, task),
-            )
+            name = counted(iterations, "EM step") if task == "EM" else task
+            sides = {peer: own[task] for peer, own in peers.items() if task in rivals[peer]}
+            yield Job(f"{shape}: {name}", ours[task], sides, partial(agree, task))

@@ -72,6 +72,8 @@ class Observed(NamedTuple):
 
     def scored(self, emissions: Emissions) -> float:
         """The weighted number of steps that count towards the likelihood."""
+        if self.complete and self.shares is None:
+            return self.steps
         counts = np.diff(self.offsets)
         if not self.complete:
             seen = emissions.scored(self.values) if self.rows is None else self.rows >= 0

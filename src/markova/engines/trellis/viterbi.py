@@ -139,17 +139,30 @@ def _trace(
     which: Integers,
     path: Integers,
 ) -> int:
-    state = 0
+    state, states = 0, len(pointers) - 1
+    few = len(logs) == 1 and states <= LANES and logs.shape[1] == states * states
+    others = np.full((LANES, LANES), -np.inf)  # the moves into each of a few states, but for staying
+    for entry in range(states * states if few else 0):
+        if entry % (states + 1):
+            others[entry // states, entry % states] = logs[0, entry]
     for sequence in range(len(offsets) - 1):
         start, stop = offsets[sequence], offsets[sequence + 1]
         state = max(last, 0)
-        for j in range(len(pointers) - 1 if last < 0 else 0):
+        for j in range(states if last < 0 else 0):
             if table[stop, j] > table[stop, state]:
                 state = j
         t, first = np.uint64(stop), np.uint64(start if resumes else start + 1)
         # A loop for each stay: the processor can then run ahead, guessing that the state stays.
         while t > first:
             stay, low, high = state, pointers[np.uint64(state)], pointers[np.uint64(state + 1)]
+            if few:
+                rivals, staying = load(others, stay * LANES), logs[0, stay * (states + 1)]
+                while t > first + np.uint64(1):
+                    before = t - np.uint64(1)
+                    rival = lanes.largest(load(table, np.int64(before) * LANES) + rivals)
+                    if not table[before, np.uint64(stay)] + staying > rival:
+                        break
+                    path[before], t = stay, before
             while t > first and state == stay:
                 t -= np.uint64(1)
                 path[t] = stay

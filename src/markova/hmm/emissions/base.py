@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -91,7 +91,7 @@ class Emissions(ABC):
 
     def tabulate(self, data: Sequences) -> tuple[Floats, Array] | None:
         """For data with few distinct values: those as `x`, and each step's row in it or -1 if missing."""
-        if self.support not in ("count", "binary") or self.width > 1:
+        if self.support not in ("count", "binary") or len(data.columns) > 1:
             return None
         column = data.columns[0]
         if (top := small_integers(column.cells, 1 if self.support == "binary" else 1023)) is not None:
@@ -201,12 +201,9 @@ class Emissions(ABC):
 
     def replaced(self, parameters: Mapping[str, Floats], **attributes: Any) -> Self:
         """A copy with other parameters, which are not checked."""
-        kind = type(self)
-        copy = object.__new__(kind)
-        for key, value in vars(self).items():
-            if not isinstance(getattr(kind, key, None), cached_property):
-                vars(copy)[key] = value
-        vars(copy).update(attributes, _values={**self._values, **parameters})
+        copy, stale = object.__new__(type(self)), _derived(type(self))
+        kept = {key: value for key, value in vars(self).items() if key not in stale}
+        vars(copy).update(kept, **attributes, _values={**self._values, **parameters})
         return copy
 
     def keeping_zeros(self, template: "Emissions") -> Self:
@@ -248,6 +245,12 @@ class Emissions(ABC):
     def _draws(self) -> Floats:
         draws = self.sample(np.repeat(np.arange(len(self)), _DRAWS), np.random.default_rng(0))
         return np.reshape(draws, (len(self), _DRAWS, -1))
+
+
+@cache
+def _derived(family: type) -> frozenset[str]:
+    """The names of what a family works out from its parameters and keeps."""
+    return frozenset(name for name in dir(family) if isinstance(getattr(family, name), cached_property))
 
 
 def small_integers(cells: Any, most: int) -> int | None:

@@ -15,6 +15,7 @@ from markova.data.compiled import kernel
 from markova.data.errors import InputError
 from markova.engines.trellis import logarithm
 from markova.hmm.emissions.base import Emissions
+from markova.hmm.emissions.domains import ordinary
 
 
 class Columnwise(Emissions):
@@ -50,8 +51,8 @@ class ExponentialFamily(Columnwise):
         features = np.empty((len(x), len(parts), x.shape[1]))
         for place, part in enumerate(parts):
             features[:, place] = part
-        if (missing := np.isnan(x)).any():
-            np.copyto(features, 0, where=missing[:, None])
+        if not ordinary(x):
+            np.copyto(features, 0, where=np.isnan(x)[:, None])
         return features
 
     def log_densities(self, x: Floats) -> Floats:

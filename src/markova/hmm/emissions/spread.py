@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from markova.data.arrays import Flags, Floats, Integers
+from markova.data.compiled import kernel
 from markova.data.errors import InputError, counted, quoted
 from markova.hmm.emissions.base import Emissions
 
@@ -122,6 +123,8 @@ class Spread(Emissions):
         return self._above(variance_floors(x[:, : self._width], self._units)[None].repeat(self._units, 0))
 
     def collapsed(self) -> Flags:
+        if not self.correlated and (self.spreads > 2 * self.floors).all():
+            return super().collapsed()
         return np.logical_or.reduce(self._collapsed_units().reshape(len(self), -1), axis=1)
 
     def widened(self) -> Self:
@@ -152,19 +155,29 @@ def variance_floors(x: Floats, units: int = 1) -> Floats:
     """For each column, a tiny share of its variance or, if its values repeat, the variance of rounding."""
     floors = np.empty(x.shape[1])
     for column, values in enumerate(np.sort(x[:: len(x) // _SAMPLE + 1].T)):
-        values = values[: np.searchsorted(values, np.nan)]
-        if not len(values) or values[0] == values[-1]:  # rare values have escaped the sample
+        floors[column] = _floor(np.ascontiguousarray(values), units)
+        if not floors[column]:  # rare values may have escaped the sample
             values = np.unique(x[:, column])
-            values = values[: np.searchsorted(values, np.nan)]
-        if len(values) < 2:
-            floors[column] = (0.01 * (np.abs(values).sum() or 1)) ** 2
-            continue
-        centred, gaps = values - values.sum() / len(values), values[1:] - values[:-1]
-        floors[column] = _LEAST_SHARE * (centred @ centred) / len(values)
-        if len(values) <= units or not gaps.all():  # with a unit for each value, all could collapse
-            step = gaps[gaps > 1e-12 * (values[-1] - values[0])].min()
-            floors[column] = max(floors[column], step**2 / 12)
-    return np.maximum(floors, 1e-300)
+            floors[column] = _floor(values, units) or max((0.01 * (np.nansum(values) or 1)) ** 2, 1e-300)
+    return floors
+
+
+@kernel
+def _floor(ordered: Floats, units: int) -> float:
+    """For sorted values, of which the missing ones come last. 0 if they are all alike."""
+    count, total, squares = 0, 0.0, 0.0
+    while count < len(ordered) and ordered[count] == ordered[count]:
+        total, count = total + (ordered[count] - ordered[0]), count + 1
+    step, repeats = np.inf, count <= units  # with a unit for each value, all could collapse
+    for at in range(count):
+        squares += (ordered[at] - ordered[0] - total / count) ** 2
+        gap = ordered[at] - ordered[at - 1] if at else np.inf
+        repeats |= gap == 0
+        if gap > 1e-12 * (ordered[count - 1] - ordered[0]):
+            step = min(step, gap)
+    if step == np.inf:
+        return 0.0
+    return max(_LEAST_SHARE * squares / count, step**2 / 12 if repeats else 1e-300)
 
 
 def pooled(x: Floats, units: tuple[int, ...], form: Any) -> tuple[Floats, Floats, bool]:
