@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from inspect import signature
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from markova.cli.analyze import Unit, opened, start_of
@@ -31,7 +32,8 @@ def sample(
     """Draw sequences from a model, and print them as CSV.
 
     Args:
-        file: A saved model, or a table of probabilities, percentages or counts.
+        file: A saved model; a table of probabilities, percentages or counts; or a .mdp or .pomdp file. A saved
+            solution is run by its policy, and any other decision process by random actions.
         steps: The length of each sequence, its first step included; 100 by default.
         time: How long to follow a continuous-time chain.
         count: How many sequences to draw.
@@ -43,11 +45,14 @@ def sample(
         sheet: Which sheet of a workbook to read.
     """
     from markova.data.arrays import as_count
+    from markova.data.labels import Labels
 
-    model, count = opened(file, absorbing, unit, sheet), as_count(count, "--count", 1)
+    count = as_count(count, "--count", 1)
+    model = None if absorbing or unit or sheet else _decision_process(file)
+    model = opened(file, absorbing, unit, sheet) if model is None else model
     policy = {}
-    if model.kind == "MDPSolution":  # its process, run by its policy
-        model, policy = model.mdp, {"policy": model}
+    if model.kind in ("MDPSolution", "POMDPSolution"):  # its process, run by its policy
+        model, policy = model.mdp if model.kind == "MDPSolution" else model.pomdp, {"policy": model}
     takes = signature(model.sample).parameters if hasattr(model, "sample") else {}
     if "steps" not in takes:
         raise InputError(f"{file.name} holds a {model.kind}, which has no steps to draw.")
@@ -57,8 +62,9 @@ def sample(
     for name in given.keys() - takes.keys():
         raise InputError(f"--{name} means nothing to a {model.kind}.")
     if start is not None:
+        states = Labels(model.states) if model.kind in ("MDP", "POMDP") else model._labels
         is_history = model.kind == "HigherOrderChain"
-        given["start"] = as_labels([start], model._labels) if is_history else start_of(start, model._labels)
+        given["start"] = as_labels([start], states) if is_history else start_of(start, states)
     if until:
         given["until"] = as_labels(until, model._labels)
     drawn = model.sample(100 if steps is None and time is None else steps, seed=seed, **given)
@@ -70,6 +76,15 @@ def sample(
         rows=lambda: rows,
         text=lambda: _lines(rows),
     )
+
+
+def _decision_process(file: Path) -> Any:
+    """The model in a file whose name says that it has actions, or None."""
+    import markova as mk
+    from markova.data.files import is_saved_model, suffix
+
+    kind = {".mdp": "MDP", ".pomdp": "POMDP", ".pomdpx": "POMDP"}.get(suffix(file))
+    return None if kind is None or is_saved_model(file) else getattr(mk, kind).read(file)
 
 
 def _rows(drawn: Any, names: Any) -> "pl.DataFrame":

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 from markova.cli.answer import Answer
-from markova.cli.options import File, Outputs, as_label, items, options
+from markova.cli.options import File, as_label, items, options
+from markova.cli.solve_pomdp import Anytime, Policies, pomdp_answer, pomdp_in
 from markova.data.errors import InputError, quoted
 
 if TYPE_CHECKING:
@@ -20,12 +21,16 @@ Method = Literal[
     "modified_policy_iteration",
     "gauss_seidel",
     "linear_programming",
+    "search",
+    "exact",
+    "qmdp",
+    "fib",
 ]
 
 
 @options("Solving")
 class Solving:
-    """The options of `MDP.solve`."""
+    """The options of `MDP.solve`, most of which serve a POMDP too."""
 
     discount: float | None = None
     """From 0 to 1. It is needed unless the file has one, or --objective or --horizon is given."""
@@ -36,11 +41,11 @@ class Solving:
     tol: float | None = None
     """The error to prove; 1e-6 by default."""
     method: Method | None = None
-    """The solver; by default it is picked by the model's structure."""
+    """The solver; by default it is picked by the model's structure. The last four are for POMDPs."""
     iterations: int | None = None
     """Give up after this many iterations."""
     start: str | None = None
-    """The state whose value to report."""
+    """The state whose value to report. For a POMDP, a state or a probability for each."""
 
 
 @options("Tables and logs")
@@ -88,17 +93,26 @@ def solve(
     solving: Solving = Solving(),
     world: World = World(),
     names: Names = Names(),
-    outputs: Outputs = Outputs(),
+    anytime: Anytime = Anytime(),
+    outputs: Policies = Policies(),
 ) -> Answer:
     """Find the best policy of a decision process, with a proven bound on the error of its values.
 
     Args:
         file: A table of state, action, next, probability and reward; a log of episodes; a text map of a grid
-            world; a Cassandra .mdp file; or a saved model.
+            world; a Cassandra .mdp or .pomdp file; a .pomdpx file; or a saved model.
     """
+    from markova.data.files import is_saved_model, read_bytes
+    from markova.loading import load
     from markova.reports.mdp_findings import findings, text_map
 
-    solution = _model(file, solving, world, names).solve(
+    content = load(file) if is_saved_model(file) else read_bytes(file)
+    if (pomdp := pomdp_in(file, content, solving.discount)) is not None:
+        only = {name: getattr(solving, name) for name in ("objective", "tol", "iterations")}
+        _refuse(only | vars(world) | vars(names), "an MDP", file)
+        return pomdp_answer(pomdp, solving, anytime, outputs)
+    _refuse(vars(anytime) | {"alpha": outputs.alpha}, "a POMDP", file)
+    solution = _model(file, content, solving, world, names).solve(
         tol=solving.tol,
         method=solving.method or "auto",
         objective=solving.objective,
@@ -116,11 +130,15 @@ def solve(
     )
 
 
-def _model(file: Path, solving: Solving, world: World, names: Names) -> "MDP":
+def _refuse(given: dict[str, Any], kind: str, file: Path) -> None:
+    for name, value in given.items():
+        if value is not None and value is not False and value != ():
+            raise InputError(f"--{name} is for {kind}, which {file.name} is not.")
+
+
+def _model(file: Path, content: Any, solving: Solving, world: World, names: Names) -> "MDP":
     from dataclasses import replace
 
-    from markova.data.files import is_saved_model
-    from markova.loading import load
     from markova.mdp.formats import Reading, read_problem
     from markova.mdp.model import MDP
 
@@ -147,20 +165,17 @@ def _model(file: Path, solving: Solving, world: World, names: Names) -> "MDP":
         terrain or None,
         world.log or None,
     )
-    if is_saved_model(file):
+    if not isinstance(content, bytes):
         reading.allow("a saved model")
-        saved = load(file)
-        mdp = getattr(saved, "mdp", saved)
+        mdp = getattr(content, "mdp", content)
         if not isinstance(mdp, MDP):
             raise InputError(
-                f"{file.name} holds a {type(saved).__name__}, which has no actions to choose among."
+                f"{file.name} holds a {type(content).__name__}, which has no actions to choose among."
             )
         problem = replace(mdp._problem, discount=reading.discount_of(file.name, mdp.discount))
     else:
         undiscounted = solving.objective in ("total", "average") or solving.horizon is not None
-        problem = read_problem(
-            "-" if str(file) == "-" else file, reading, default=1.0 if undiscounted else None
-        )
+        problem = read_problem(file, reading, 1.0 if undiscounted else None, content)
     states = problem.dynamics.states
     for text in () if has_values else world.terminal:
         for name in [text] if as_label(text, states) in states else items([text]):

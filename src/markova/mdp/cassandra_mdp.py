@@ -17,7 +17,9 @@ _ELSEWHERE = "Write a table (.csv) or use save instead."
 def from_specification(file: Specification, name: str) -> Dynamics:
     """The dynamics of a parsed file without observations."""
     if file.observations is not None:
-        raise InputError(f"{name} has observations, so it is a POMDP, not an MDP.")
+        raise InputError(
+            f"{name} has observations, so it is a POMDP, not an MDP. Open it with mk.POMDP.read."
+        )
     (action, state, target), chances = file.transitions.nonzero()
     given = np.zeros((len(file.states), len(file.actions)), np.bool_)
     given[state, action] = True

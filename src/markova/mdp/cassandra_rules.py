@@ -37,6 +37,10 @@ class Rules:
         self._patterns.frombytes(patterns.tobytes())
         self._values.frombytes(values.tobytes())
 
+    def names(self, axis: int) -> bool:
+        """Whether any rule singles out a place on this axis."""
+        return bool((np.asarray(self._patterns)[axis :: len(self.shape)] != ANY).any())
+
     def at(self, *cells: Integers) -> Floats:
         """The values of these cells, given as an array of indices for each axis. The default is 0."""
         latest = np.full(len(cells[0]), -1)

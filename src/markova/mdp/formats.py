@@ -46,13 +46,13 @@ class Reading:
         return discount
 
 
-def read_problem(path: PathLike, options: Reading, default: float | None = None) -> Problem:
+def read_problem(path: PathLike, options: Reading, default: float | None = None, raw: bytes = b"") -> Problem:
     """Read a Cassandra file, a map, a table of outcomes or a log, whichever the content shows it to be.
 
-    The discount is `default` if neither the options nor the file have one.
+    The discount is `default` if neither the options nor the file have one. `raw` is the content, if already read.
     """
-    name, raw, start = as_path(path).name, read_bytes(path), options.start
-    text = "" if is_binary_table(raw) or suffix(path) in (".csv", ".tsv") else decoded(raw, name)
+    name, raw, start = as_path(path).name, raw or read_bytes(path), options.start
+    text = text_of(path, raw)
     if suffix(path) in (".mdp", ".pomdp") or cassandra.is_cassandra(text):
         file = cassandra.parse(text, name)
         options.allow("in Cassandra's format")
@@ -76,6 +76,13 @@ def read_problem(path: PathLike, options: Reading, default: float | None = None)
         return from_episodes(roles, options.discount_of(name, default), None, None, options.terminal, start)
     dynamics, costs = from_table(roles, None, None, options.terminal)
     return Problem(dynamics, options.discount_of(name, default), costs, start)
+
+
+def text_of(path: PathLike, raw: bytes) -> str:
+    """A file's text, or nothing if it is plainly a table."""
+    return (
+        "" if is_binary_table(raw) or suffix(path) in (".csv", ".tsv") else decoded(raw, as_path(path).name)
+    )
 
 
 def write_problem(problem: Problem, path: PathLike) -> None:

@@ -29,19 +29,8 @@ def from_arrays(
     costs: bool,
 ) -> Dynamics:
     """Check and convert the arguments of `MDP`."""
-    if axes is not None and axes not in _AXES:
-        raise InputError(
-            f'axes must be "asn" or "san" (or "as" or "sa" for next states), not {quoted(axes)}.'
-        )
-    parts, actions, axes = _by_action(transitions, actions, axes, "transitions")
-    names = [f"the transitions of {quoted(action)}" for action in actions]
-    given = [
-        part if _is_vector(part) else _matrix(part, name) for part, name in zip(parts, names, strict=True)
-    ]
-    states = _states(given, states)
-    matrices = [_square(part, states, name) for part, name in zip(given, names, strict=True)]
-
-    table, own, payoffs = _rewards(rewards, states, actions, axes)
+    given, matrices, states, actions, axes = action_matrices(transitions, states, actions, axes)
+    table, own, payoffs = reward_parts(rewards, states, actions, axes)
     usable = _allowed(allowed, states, actions) & (table != (np.inf if costs else -np.inf))
     for action, part in enumerate(given):
         if isinstance(part, Labelled) and part.rows is not None and allowed is None:
@@ -69,6 +58,24 @@ def from_arrays(
         probabilities,
         None if payoffs is None else _picked(payoffs, owners, pair_actions + STOP, offsets, targets),
     )
+
+
+def action_matrices(
+    transitions: Any, states: Any, actions: Any, axes: Any
+) -> tuple[list[Any], list[Matrix], Labels, Labels, str | None]:
+    """Each action's transitions as given and as a square matrix, the states, the actions and the axes."""
+    if axes is not None and axes not in _AXES:
+        raise InputError(
+            f'axes must be "asn" or "san" (or "as" or "sa" for next states), not {quoted(axes)}.'
+        )
+    parts, actions, axes = split_by_action(transitions, actions, axes, "transitions")
+    names = [f"the transitions of {quoted(action)}" for action in actions]
+    given = [
+        part if _is_vector(part) else _matrix(part, name) for part, name in zip(parts, names, strict=True)
+    ]
+    states = _states(given, states)
+    matrices = [_square(part, states, name) for part, name in zip(given, names, strict=True)]
+    return given, matrices, states, actions, axes
 
 
 def state_numbers(numbers: Any, states: Labels, name: str) -> Floats:
@@ -103,7 +110,9 @@ def depth(thing: Any) -> int:
     return 0
 
 
-def _by_action(given: Any, actions: Any, axes: str | None, name: str) -> tuple[list[Any], Labels, str | None]:
+def split_by_action(
+    given: Any, actions: Any, axes: str | None, name: str
+) -> tuple[list[Any], Labels, str | None]:
     """One part for each action, the actions, and the axes if an array shows them."""
     given = untensored(given)
     if isinstance(given, Mapping):
@@ -122,7 +131,7 @@ def _by_action(given: Any, actions: Any, axes: str | None, name: str) -> tuple[l
         hint = "Use MDP.from_table for a table, and MDP.read for a file."
         raise InputError(f"{name} must be a list or dict of matrices, one for each action. {hint}")
     if not parts:
-        raise InputError("An MDP needs at least one action.")
+        raise InputError("A decision process needs at least one action.")
     return parts, labels if isinstance(given, Mapping) else Labels.of(actions, len(parts), "action"), axes
 
 
@@ -187,19 +196,19 @@ def _square(part: Any, states: Labels, name: str) -> Matrix:
     return as_square(part, states, name)[0]
 
 
-def _rewards(
+def reward_parts(
     rewards: Any, states: Labels, actions: Labels, axes: str | None
 ) -> tuple[Floats, Floats | float, list[Matrix] | None]:
     """A table of states by actions, the rewards of the states themselves, and those of transitions."""
     shape, dimensions = (len(states), len(actions)), depth(rewards)
     if rewards is None:
-        raise InputError("An MDP needs rewards: a table of states by actions.")
+        raise InputError("A decision process needs rewards: a table of states by actions.")
     if dimensions < 2:
         own = state_numbers(rewards, states, "rewards")
         return np.broadcast_to(own[:, None], shape), own if dimensions else 0.0, None
     if dimensions == 2:
         return state_action_table(rewards, states, actions, "rewards"), 0.0, None
-    parts = _by_action(rewards, actions, axes and f"{axes[:2]}n", "rewards")[0]
+    parts = split_by_action(rewards, actions, axes and f"{axes[:2]}n", "rewards")[0]
     return np.zeros(shape), 0.0, [_square(_matrix(part, "rewards"), states, "rewards") for part in parts]
 
 
