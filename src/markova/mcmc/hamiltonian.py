@@ -1,0 +1,205 @@
+"""HMC (Neal, 2011) and multinomial NUTS (Betancourt, 2017). Momenta are whitened, so their law is N(0, I).
+
+A *particle* is three rows of the work array: a point, its momentum, and the whitened force on it.
+"""
+
+import math
+from typing import Any
+
+from markova.data.arrays import Array, Floats, Integers
+from markova.engines.draws import uniform
+from markova.mcmc.moves import shape
+from markova.mcmc.target import (
+    CENTRE,
+    PRECISION,
+    SLOPE,
+    Target,
+    accepts,
+    copy,
+    evaluate,
+    fill_normal,
+    heated,
+    inner,
+)
+
+# Rows of the work array. A finished subtree waits in three rows of the stack for its sibling: its first
+# momentum, its last, and their sum along it.
+_AHEAD, _BEHIND, _SPARE, _CHOSEN, _FIRST, _SUM, _STACK = 0, 3, 6, 7, 8, 9, 10
+_DIVERGENT = 1000.0  # an error in energy
+_LONGEST = 1024  # leapfrog steps of HMC
+
+
+def work_rows(depth: int) -> int:
+    """How many rows of work a path of so many doublings needs."""
+    return _STACK + 3 * (depth + 1)
+
+
+@inner
+def nuts(
+    target: Target,
+    move: Any,
+    block: Integers,
+    tuning: Floats,
+    point: Floats,
+    work: Floats,
+    stream: Array,
+    record: Any,
+) -> tuple[float, float]:
+    """Double a path until it turns back, and draw a point of it. Returns the acceptance and the worst error."""
+    size = len(block)
+    start = record.energy = _launch(target, move, block, tuning, point, work, stream)
+    for row in range(3):
+        copy(work[_AHEAD + row, : size if row else len(point)], work[_BEHIND + row])
+    first, total = work[_FIRST, :size], work[_SUM, :size]
+    copy(work[_AHEAD + 1, :size], total)
+    weight, acceptance, worst, leaves, chosen_energy = 1.0, 0.0, 0.0, 0, start
+    for depth in range(move.limit):
+        near, far, step = (
+            (_AHEAD, _BEHIND, move.step) if uniform(stream) < 0.5 else (_BEHIND, _AHEAD, -move.step)
+        )
+        momentum, added = work[near + 1, :size], 0.0
+        _push(work, depth, work[far + 1, :size], momentum, total)  # the path so far is the new half's sibling
+        for leaf in range(1 << depth):
+            energy = _leap(target, move, block, tuning, work, near, step)
+            leaves += 1
+            if not energy - start < _DIVERGENT:
+                record.divergent = True
+                return acceptance / leaves, energy - start
+            own = math.exp(min(start - energy, 600.0))
+            added, acceptance, worst = added + own, acceptance + min(own, 1.0), max(worst, energy - start)
+            if uniform(stream) * added < own:
+                copy(work[near], work[_CHOSEN])
+                chosen_energy = energy
+            copy(momentum, first)
+            copy(momentum, total)
+            level = 0
+            while leaf >> level & 1:
+                if _merge_turns(work, level, first, momentum, total):
+                    return acceptance / leaves, worst
+                level += 1
+            if level < depth:
+                _push(work, level, first, momentum, total)
+        if uniform(stream) * weight < added:  # this favours the new half, which lies further away
+            copy(work[_CHOSEN], point)
+            record.energy = chosen_energy
+        weight += added
+        if _merge_turns(work, depth, first, momentum, total):
+            break
+    return acceptance / leaves, worst
+
+
+@inner
+def hmc(
+    target: Target,
+    move: Any,
+    block: Integers,
+    tuning: Floats,
+    point: Floats,
+    work: Floats,
+    stream: Array,
+    record: Any,
+) -> tuple[float, float]:
+    """Follow a path, whose length varies so that it cannot resonate, and accept its end or not."""
+    start = energy = record.energy = _launch(target, move, block, tuning, point, work, stream)
+    step, time = move.step * (0.8 + 0.4 * uniform(stream)), math.pi * (0.25 + 0.5 * uniform(stream))
+    for _ in range(move.length if move.length else math.ceil(min(time / step, _LONGEST))):
+        energy = _leap(target, move, block, tuning, work, _AHEAD, step)
+        if not energy - start < _DIVERGENT:
+            record.divergent = True
+            return 0.0, energy - start
+    accepted, chance = accepts(start - energy, stream)
+    if accepted:
+        copy(work[_AHEAD], point)
+        record.energy = energy
+    return chance, energy - start
+
+
+@inner
+def find_step(
+    target: Target, move: Any, block: Integers, tuning: Floats, point: Floats, work: Floats, stream: Array
+) -> None:
+    """Double or halve the step size until one leap has a fair chance, as a start for its tuning."""
+    grew = False
+    for trial in range(60):
+        start = _launch(target, move, block, tuning, point, work, stream)
+        fine = abs(_leap(target, move, block, tuning, work, _AHEAD, move.step) - start) < 0.5
+        if fine and ((trial and not grew) or move.step > 0.5):
+            return
+        move.step *= 2.0 if fine else 0.5
+        if grew and not fine:
+            return
+        grew = fine
+
+
+@inner
+def _launch(
+    target: Target, move: Any, block: Integers, tuning: Floats, point: Floats, work: Floats, stream: Array
+) -> float:
+    """Give the point a fresh momentum, as the particle ahead, and return its energy."""
+    copy(point, work[_AHEAD])
+    fill_normal(work[_AHEAD + 1, : len(block)], stream)
+    return _kick(target, move, block, tuning, work, _AHEAD, 0.0)
+
+
+@inner
+def _leap(
+    target: Target, move: Any, block: Integers, tuning: Floats, work: Floats, particle: int, step: float
+) -> float:
+    """One leapfrog step. Returns the energy after it."""
+    point, momentum, force = work[particle], work[particle + 1, : len(block)], work[particle + 2]
+    velocity = work[_SPARE]
+    for at in range(len(block)):
+        momentum[at] += 0.5 * step * force[at]
+    shape(move, tuning, momentum, velocity)
+    for at in range(len(block)):
+        point[block[at]] += step * tuning[at] * velocity[at]
+    evaluate(target, point, SLOPE)
+    return _kick(target, move, block, tuning, work, particle, 0.5 * step)
+
+
+@inner
+def _kick(
+    target: Target, move: Any, block: Integers, tuning: Floats, work: Floats, particle: int, time: float
+) -> float:
+    """Find the force on a particle, let it act, and return the energy."""
+    point, momentum, force = work[particle], work[particle + 1], work[particle + 2]
+    table, pull, power = target.table, work[_SPARE, : len(block)], move.power
+    slope = point[table.shape[1] :]
+    for at in range(len(block)):
+        pull[at] = power * tuning[at] * slope[block[at]]
+    if power < 1:
+        for at in range(len(block)):
+            place = block[at]
+            pull[at] -= (
+                (1 - power) * tuning[at] * table[PRECISION, place] * (point[place] - table[CENTRE, place])
+            )
+    shape(move, tuning, pull, force)
+    kinetic = 0.0
+    for at in range(len(block)):
+        momentum[at] += time * force[at]
+        kinetic += momentum[at] * momentum[at]
+    return 0.5 * kinetic - heated(point, power)
+
+
+@inner
+def _push(work: Floats, level: int, first: Floats, last: Floats, total: Floats) -> None:
+    copy(first, work[_STACK + 3 * level])
+    copy(last, work[_STACK + 3 * level + 1])
+    copy(total, work[_STACK + 3 * level + 2])
+
+
+@inner
+def _merge_turns(work: Floats, level: int, first: Floats, last: Floats, total: Floats) -> bool:
+    """Join a subtree to its waiting sibling. True if the two turn back, or either with the other's nearest leaf."""
+    row = _STACK + 3 * level
+    its_first, its_last, its_total = work[row], work[row + 1], work[row + 2]
+    a = b = c = d = e = f = 0.0
+    for at in range(len(first)):
+        both, early, late = its_total[at] + total[at], its_total[at] + first[at], its_last[at] + total[at]
+        a, b = a + both * its_first[at], b + both * last[at]
+        c, d = c + early * its_first[at], d + early * first[at]
+        e, f = e + late * its_last[at], f + late * last[at]
+    for at in range(len(first)):
+        first[at] = its_first[at]
+        total[at] += its_total[at]
+    return min(a, b, c, d, e, f) <= 0

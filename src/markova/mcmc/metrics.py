@@ -1,0 +1,88 @@
+"""Estimate a step's metric from a window of warm-up draws.
+
+With gradients it is the Σ that brings the whitened target closest to a standard normal in Fisher divergence,
+which solves Σ cov(gradient) Σ = cov(draw). For a normal target that is exact once there are more draws than
+coordinates, even while the chain is far from the mode. Without gradients it is the covariance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from markova.data.arrays import Floats
+
+LARGEST_DENSE = 200  # coordinates, where the choice is ours
+LARGEST_RANK = 48
+_RIDGE = 1e-10
+
+
+class Metric(NamedTuple):
+    """The scales and rows of a tuning."""
+
+    scales: Floats
+    rows: Floats
+    dense: bool = False
+
+
+def from_gradients(draws: Floats, slopes: Floats, scales: Floats, choice: str) -> Metric:
+    """The metric of HMC or NUTS. Coordinates that did not move keep their `scales`."""
+    count, size = draws.shape
+    draws, slopes = draws - draws.sum(axis=0) / count, slopes - slopes.sum(axis=0) / count
+    spread, steepness = (np.sqrt(np.einsum("ij,ij->j", part, part) / count) for part in (draws, slopes))
+    # Where the log-density is straight, the gradient does not vary and says nothing of the scale.
+    found = np.minimum(np.sqrt(spread / steepness), 30 * spread)
+    usable = np.isfinite(found) & (found > 0)
+    diagonal = Metric(np.where(usable, found, scales), np.empty((0, size + 1)))
+    if choice == "diagonal" or size == 1 or count < 12 or not usable.all():
+        return diagonal
+    draws /= found
+    slopes *= found
+    if count > size + 4 and (choice == "dense" or (choice == "auto" and size <= LARGEST_DENSE)):
+        variances, axes = _matched(draws, slopes)
+        if choice == "auto" and variances[-1] < 2 * variances[0]:  # not worth two products a step
+            return diagonal
+        return Metric(found, (axes * np.sqrt(variances)) @ axes.T, True)
+    return diagonal._replace(rows=_low_rank(draws, slopes))
+
+
+def from_draws(draws: Floats, old: Metric) -> Metric:
+    """The covariance, shrunk towards the old one as far as the draws are too few for it."""
+    count, size = draws.shape
+    draws, prior = (draws - draws.mean(axis=0)) / old.scales, size * size / count
+    if size > LARGEST_DENSE:
+        return old._replace(scales=old.scales * np.sqrt(((draws**2).sum(axis=0) + 1) / (count + 1)))
+    before = old.rows[:, :size] @ old.rows[:, :size] if old.dense else np.eye(size)
+    covariance = (draws.T @ draws + prior * before) / (count + prior)
+    spread = np.sqrt(covariance.diagonal())
+    variances, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
+    return Metric(old.scales * spread, (axes * np.sqrt(np.maximum(variances, _RIDGE))) @ axes.T, True)
+
+
+def _matched(draws: Floats, slopes: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues and eigenvectors of Σ."""
+    spread, steepness = draws.T @ draws, slopes.T @ slopes
+    ridge = _RIDGE * max(spread.trace(), steepness.trace()) / len(spread) * np.eye(len(spread))
+    factor = np.linalg.cholesky(steepness + ridge)
+    squares, turn = np.linalg.eigh(factor.T @ (spread + ridge) @ factor)
+    root = np.linalg.solve(factor.T, turn * np.maximum(squares, ridge[0, 0] ** 2) ** 0.25)
+    variances, axes = np.linalg.eigh(root @ root.T)
+    return np.maximum(variances, _RIDGE), axes
+
+
+def _low_rank(draws: Floats, slopes: Floats) -> Floats:
+    """The few directions that are far wider or narrower than the scales say, each with its stretch.
+
+    With few draws, chance alone makes such directions. So the last quarter of the draws is held back while
+    they are found, and then measures them.
+    """
+    cut = 3 * len(draws) // 4
+    seen, felt = (part[:cut] - part[:cut].mean(axis=0) for part in (draws, slopes))
+    if draws.shape[1] <= 2 * cut:
+        axes = _matched(seen, felt)[1]
+    else:
+        basis = np.linalg.qr(np.vstack([seen, felt]).T)[0]
+        axes = basis @ _matched(seen @ basis, felt @ basis)[1]
+    variances = (draws[cut:] @ axes).std(axis=0) / (slopes[cut:] @ axes).std(axis=0)
+    strengths = np.nan_to_num(np.abs(np.log(variances)), posinf=0)
+    kept = np.argsort(-strengths)[: min(LARGEST_RANK, np.count_nonzero(strengths > np.log(2)))]
+    return np.column_stack([axes.T[kept], np.sqrt(variances[kept]) - 1])
