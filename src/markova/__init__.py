@@ -4,10 +4,11 @@ Names load on first use, so importing the package costs nothing.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from markova import mdp as mdp
+    from markova import text as text
     from markova.chain.attribution import attribution as attribution
     from markova.chain.continuous import ContinuousChain as ContinuousChain
     from markova.chain.discrete import MarkovChain as MarkovChain
@@ -29,13 +30,16 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "BayesNet": "graphical.network",
     "ContinuousChain": "chain.continuous",
     "ConvergenceError": "data.errors",
+    "GridField": "graphical.grid",
     "HMM": "hmm.model",
     "HigherOrderChain": "chain.higher_order",
     "InputError": "data.errors",
     "MDP": "mdp.model",
     "MarkovChain": "chain.discrete",
+    "MarkovField": "graphical.field",
     "POMDP": "pomdp.model",
     "RewardProcess": "mdp.reward_process",
     "Sequences": "data.sequences",
@@ -47,23 +51,25 @@ _HOMES = {
     "report": "reports.html",
     "threads": "data.parallel",
 }
-_MODULES = {"emissions": "hmm.emissions", "mdp": "mdp", "pomdp": "pomdp"}
+_MODULES = {"emissions": "hmm.emissions", "mcmc": "mcmc", "mdp": "mdp", "pomdp": "pomdp", "text": "text"}
 
 __all__ = [*_HOMES, *_MODULES]
 
 
-def __dir__() -> list[str]:
-    return __all__
+def _lazily(namespace: dict[str, Any], homes: dict[str, str], modules: dict[str, str]) -> tuple[Any, Any]:
+    """A package's `__getattr__` and `__dir__`, from where its names and its modules live."""
+
+    def find(name: str) -> object:
+        if name in modules:
+            namespace[name] = import_module(f"markova.{modules[name]}")
+        elif name in homes:
+            namespace[name] = getattr(import_module(f"markova.{homes[name]}"), name)
+        else:
+            raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}")
+        return namespace[name]
+
+    return find, lambda: [*homes, *modules]
 
 
 if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name
-
-    def __getattr__(name: str) -> object:
-        if name in _MODULES:
-            found = import_module(f"markova.{_MODULES[name]}")
-        elif name in _HOMES:
-            found = getattr(import_module(f"markova.{_HOMES[name]}"), name)
-        else:
-            raise AttributeError(f"module 'markova' has no attribute {name!r}")
-        globals()[name] = found
-        return found
+    __getattr__, __dir__ = _lazily(globals(), _HOMES, _MODULES)

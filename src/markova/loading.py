@@ -8,17 +8,25 @@ from markova.data.files import PathLike
 from markova.data.saved import read_saved
 
 _KINDS = {
+    "BayesNet": "markova.graphical.network:BayesNet",
+    "ContextMixture": "markova.text.tolerant.model:ContextMixture",
     "ContinuousChain": "markova.chain.continuous:ContinuousChain",
+    "Draws": "markova.mcmc.draws:Draws",
+    "GridField": "markova.graphical.grid:GridField",
     "HMM": "markova.hmm.model:HMM",
     "HigherOrderChain": "markova.chain.higher_order:HigherOrderChain",
+    "Inference": "markova.graphical.inference:Inference",
     "MDP": "markova.mdp.model:MDP",
     "MDPLearning": "markova.mdp.learning:Learning",
     "MDPSolution": "markova.mdp.solution:Solution",
     "MarkovChain": "markova.chain.discrete:MarkovChain",
+    "MarkovField": "markova.graphical.field:MarkovField",
+    "NGram": "markova.text.ngram.model:NGram",
     "POMDP": "markova.pomdp.model:POMDP",
     "POMDPSolution": "markova.pomdp.solution:Solution",
     "Ranking": "markova.chain.pagerank:Ranking",
     "RewardProcess": "markova.mdp.reward_process:RewardProcess",
+    "TolerantModel": "markova.text.tolerant.model:TolerantModel",
 }
 
 

@@ -16,6 +16,7 @@ from markova.data.errors import ConvergenceError, InputError
 from markova.data.progress import Advance, showing
 
 # Each is the function of that name in the module of that name. It takes `outputs` and returns an Answer.
+# Or it is an App of such functions.
 _COMMANDS = {
     "fit": "Fit a model to the sequences in a file.",
     "analyze": "Analyse a chain from a matrix file or a saved model.",
@@ -24,6 +25,8 @@ _COMMANDS = {
     "rank": "Rank the nodes of a graph by PageRank.",
     "attribute": "Share conversions among marketing channels.",
     "solve": "Find the best policy of a decision process.",
+    "infer": "Query a Bayesian network or a Markov random field.",
+    "lm": "Train and use language models, and profile DNA.",
 }
 
 

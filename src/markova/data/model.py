@@ -2,6 +2,7 @@
 
 import html
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from markova.data.display import as_html, as_text, excerpt
@@ -9,6 +10,13 @@ from markova.data.files import PathLike
 
 if TYPE_CHECKING:
     import polars as pl
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """Among a model's parts, an array that is to open by memory mapping: processes then share one copy."""
+
+    array: Any
 
 
 class Model(ABC):

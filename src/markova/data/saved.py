@@ -5,11 +5,12 @@ import json
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import save, save_file
 from scipy import sparse
 
 from markova.data.arrays import Array
@@ -18,8 +19,14 @@ from markova.data.files import PathLike, as_path, is_saved_model, read_bytes, wr
 from markova.data.fitting import Fitting
 from markova.data.labels import Labels
 from markova.data.matrices import as_csr
+from markova.data.model import Mapped
 
 VERSION = 1
+
+_FEW = 1000  # more texts than this go in an array, because safetensors limits its header to 100 MB
+_TYPES = {"BOOL": "?"} | {
+    f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IUF" for size in (1, 2, 4, 8)
+}
 
 Build = Callable[[str, dict[str, Any]], Any]  # a model, from its kind and its parts
 
@@ -30,7 +37,16 @@ def write_saved(model: Any, path: PathLike) -> None:
     tree = _packed(model, arrays, type(model).__name__)
     header = {"version": VERSION, "checksum": _checksum(tree, arrays), "model": tree}
     with writing(path) as draft:
-        draft.write_bytes(save(arrays, {"markova": json.dumps(header, allow_nan=False)}))
+        metadata = {"markova": json.dumps(header, allow_nan=False)}
+        if not draft.is_file():  # a pipe, which save_file would replace
+            draft.write_bytes(save(arrays, metadata))
+            return
+        mode = draft.stat().st_mode
+        try:
+            save_file(arrays, draft, metadata)
+        except SafetensorError as error:
+            raise OSError(str(error)) from None
+        draft.chmod(mode)
 
 
 def read_saved(path: PathLike, build: Build) -> Any:
@@ -45,7 +61,7 @@ def read_saved(path: PathLike, build: Build) -> Any:
     try:
         with safe_open(as_path(path), "numpy") as file:
             header = json.loads(file.metadata()["markova"])
-            arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118 (not a dict)
+        arrays = _mapped(as_path(path))
         if header["version"] > VERSION:
             raise InputError(f"a newer Markova saved it, in format {header['version']}. Upgrade to open it")
         if header["checksum"] != _checksum(header["model"], arrays):
@@ -55,6 +71,20 @@ def read_saved(path: PathLike, build: Build) -> Any:
         raise InputError(f"Cannot open {name}: {str(error).rstrip('.')}.") from None
     except (SafetensorError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise InputError(f"Cannot open {name}: it is cut off or damaged ({error}).") from None
+
+
+def _mapped(path: Path) -> dict[str, Array]:
+    """The arrays of a file that safetensors has checked, as views of it. Its own would be copies."""
+    content = np.asarray(np.memmap(path, mode="c"))
+    start = 8 + int.from_bytes(content[:8], "little")
+    entries = json.loads(content[8:start].tobytes())
+    del entries["__metadata__"]
+    return {
+        key: content[start:][slice(*entry["data_offsets"])]
+        .view(_TYPES[entry["dtype"]])
+        .reshape(entry["shape"])
+        for key, entry in entries.items()
+    }
 
 
 def _checksum(tree: Any, arrays: Mapping[str, Array]) -> int:
@@ -81,6 +111,8 @@ def _packed(value: Any, arrays: dict[str, Array], name: str) -> Any:
             return {"float": str(value)}
         case None | int() | float() | str():
             return value
+        case list() if len(value) > _FEW and set(map(type, value)) == {str}:
+            return {"texts": pack(np.frombuffer(json.dumps(value).encode(), np.uint8))}
         case list():
             return [pack(part) for part in value]
         case tuple():
@@ -95,6 +127,8 @@ def _packed(value: Any, arrays: dict[str, Array], name: str) -> Any:
             return {"array": key}
         case np.ndarray():
             return {"objects": [list(value.shape), pack(value.ravel().tolist())]}
+        case Mapped():
+            return {"mapped": pack(value.array)["array"]}
         case Labels():
             return {"labels": pack(value.values)}
         case Fitting():
@@ -124,6 +158,8 @@ def _unpacked(tree: Any, arrays: Mapping[str, Array], build: Build) -> Any:
             return float(content)
         case "tuple":
             return tuple(unpack(content))
+        case "texts":
+            return list(map(str, json.loads(unpack(content).tobytes())))
         case "date":
             return datetime.date.fromisoformat(content)
         case "datetime":
@@ -131,7 +167,9 @@ def _unpacked(tree: Any, arrays: Mapping[str, Array], build: Build) -> Any:
         case "dict":
             return dict(unpack(content))
         case "array":
-            return arrays[content]
+            return arrays[content].copy()
+        case "mapped":
+            return np.require(arrays[content], requirements="A")
         case "objects":
             return np.fromiter(unpack(content[1]), dtype=object).reshape(content[0])
         case "labels":

@@ -20,17 +20,25 @@ if TYPE_CHECKING:
 # Each names a function from the subject and its data, which may be None, to a Page.
 _PAGES = {
     "Attribution": "attribution:page",
+    "BayesNet": "graphical:page",
+    "ContextMixture": "tolerant:page",
     "ContinuousChain": "continuous:page",
+    "Draws": "mcmc:page",
+    "GridField": "graphical:page",
     "HMM": "hmm:page",
     "HigherOrderChain": "higher_order:page",
+    "Inference": "graphical:page",
     "MDP": "mdp:page",
     "MDPLearning": "mdp_learning:page",
     "MDPSolution": "mdp:page",
     "MarkovChain": "chain:page",
+    "MarkovField": "graphical:page",
+    "NGram": "ngram:page",
     "POMDP": "pomdp:page",
     "POMDPSolution": "pomdp:page",
     "Ranking": "ranking:page",
     "RewardProcess": "mdp_reward_process:page",
+    "TolerantModel": "tolerant:page",
 }
 
 

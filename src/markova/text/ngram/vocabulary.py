@@ -1,0 +1,101 @@
+"""A model's tokens, and sentences as their codes between the start and end marks."""
+
+from functools import cached_property
+from itertools import count, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from markova.data.arrays import Integers
+from markova.data.compiled import kernel
+from markova.data.errors import InputError
+from markova.data.labels import Labels, natural_order
+from markova.engines.grams import END, START
+from markova.text.sentences import Sentences
+
+MARKS = ("<s>", "</s>", "<unk>")
+UNKNOWN = 2
+
+
+class Marked(NamedTuple):
+    """Sentences end to end, each from its START to its END."""
+
+    codes: Integers  # int32
+    offsets: Integers
+
+
+class Vocabulary:
+    """The three marks, and then the other tokens."""
+
+    def __init__(self, tokens: Any) -> None:
+        self.labels = Labels.of([*MARKS, *(token for token in tokens if token not in MARKS)], noun="token")
+
+    @classmethod
+    def of(cls, sentences: Sentences, wanted: Any = None) -> "Vocabulary":
+        """All the tokens found, or the `wanted` ones, or so many of the commonest."""
+        if wanted is not None and not isinstance(wanted, int | np.integer):
+            if isinstance(wanted, str) or not np.iterable(wanted):
+                raise InputError("vocabulary must be a list of tokens, or how many of the commonest to keep.")
+            return cls(
+                _in_order(list(wanted)) if isinstance(wanted, set | frozenset) else dict.fromkeys(wanted)
+            )
+        whole = cls(_in_order(list(dict.fromkeys(sentences.found))))
+        if wanted is None:
+            return whole
+        if wanted < 1:
+            raise InputError(f"vocabulary must keep 1 token or more, not {wanted}.")
+        counts = np.bincount(whole.find(sentences.found), np.bincount(sentences.codes), len(whole))
+        commonest = np.argsort(-counts[len(MARKS) :], kind="stable")[:wanted]
+        return cls(whole.labels.values[np.sort(commonest) + len(MARKS)])
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def find(self, tokens: list[Any]) -> Integers:
+        """The int32 code of each token, UNKNOWN if it has none."""
+        try:
+            return np.fromiter(map(self._codes.get, tokens, repeat(UNKNOWN)), np.int32, len(tokens))
+        except TypeError as error:
+            raise InputError(f"Each token must be text, a number or a tuple of them ({error}).") from None
+
+    def marked(self, sentences: Sentences) -> Marked:
+        """Sentences with their marks, whether or not they came with them."""
+        codes = np.empty(len(sentences.codes) + 2 * len(sentences), np.int32)
+        offsets = np.zeros(len(sentences) + 1, np.int64)
+        faulty = _mark(sentences.codes, sentences.offsets, self.find(sentences.found), codes, offsets)
+        if faulty >= 0:
+            raise InputError(
+                f"There is a <s> or </s> in the middle of {sentences.where(faulty)}. "
+                "They mark a sentence's start and end: cut it there, or rename them."
+            )
+        return Marked(codes[: offsets[-1]], offsets)
+
+    @cached_property
+    def _codes(self) -> dict[Any, int]:
+        codes = dict(zip(self.labels, count()))
+        # A file spells a model's integer tokens as text.
+        return {str(token): code for token, code in codes.items() if type(token) is int} | codes
+
+
+def _in_order(tokens: list[Any]) -> list[Any]:
+    return [tokens[position] for position in natural_order(tokens)]
+
+
+@kernel
+def _mark(found: Integers, bounds: Integers, table: Integers, codes: Integers, offsets: Integers) -> int:
+    """Returns the first sentence with a mark inside it, or -1."""
+    size = 0
+    for sentence in range(len(bounds) - 1):
+        start, stop = bounds[sentence], bounds[sentence + 1]
+        start += start < stop and table[found[start]] == START
+        stop -= start < stop and table[found[stop - 1]] == END
+        codes[size] = START
+        for at in range(start, stop):
+            size += 1
+            codes[np.uint64(size)] = table[np.uint64(found[np.uint64(at)])]
+            if codes[np.uint64(size)] <= END:
+                return sentence
+        codes[size + 1] = END
+        size += 2
+        offsets[sentence + 1] = size
+    return -1

@@ -1,0 +1,1 @@
+"""Adaptive context models that survive substitutions, and their mixtures."""
