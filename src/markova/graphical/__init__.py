@@ -1,0 +1,1 @@
+"""Markov random fields and Bayesian networks, all on one factor graph."""

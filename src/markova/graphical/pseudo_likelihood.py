@@ -1,0 +1,134 @@
+"""A pairwise field that best predicts each variable from its neighbours (Besag, 1975). The problem is convex."""
+
+import math
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from markova.data.arrays import Array, Floats
+from markova.data.compiled import kernel
+from markova.data.errors import InputError, quoted
+from markova.data.fitting import Fitting
+from markova.data.labels import Labels
+from markova.data.parallel import map_parts, spans
+from markova.data.progress import progress
+from markova.graphical.estimation import as_amount
+from markova.graphical.graph import FactorGraph, Incidence, bounds, incidence
+from markova.graphical.observations import as_pairs, weighted
+from markova.graphical.structure import links
+from markova.graphical.tables import Tables
+from markova.graphical.variables import declared
+
+_MOST_ENTRIES = 2**22
+
+
+def fit_pairwise(data: Any, edges: Any, states: Any, l2: float, weight: str | None) -> tuple[Tables, Fitting]:
+    """The work of `MarkovField.fit`. A variable is scored in the rows that have it and all its neighbours."""
+    from scipy.optimize import minimize
+
+    l2, (tables, rows, weights) = as_amount(l2, "l2"), _problem(data, edges, states, weight)
+    graph, observations = tables.graph, float(weights.sum())
+    members, history = incidence(graph), list[float]()
+    parts = spans(len(rows), max(16, 200_000 // len(graph.scopes)), most=16)
+
+    def objective(logs: Floats) -> tuple[float, Floats]:
+        def score(span: tuple[int, int]) -> tuple[float, Floats]:
+            slopes, part = np.zeros(len(logs)), slice(*span)
+            return _score(
+                graph._replace(logs=logs.copy()), members, rows[part], weights[part], slopes
+            ), slopes
+
+        totals, slopes = zip(*map_parts(score, parts), strict=True)
+        return (l2 * (logs @ logs) - sum(totals)) / observations, (2 * l2 * logs - sum(slopes)) / observations
+
+    with progress("Fitting") as advance:
+
+        def note(intermediate_result: Any) -> None:
+            logs = intermediate_result.x
+            history.append(float(l2 * (logs @ logs) - intermediate_result.fun * observations))
+            advance()
+
+        options = {"maxiter": 2000, "ftol": 1e-12, "gtol": 1e-6}
+        found = minimize(
+            objective, tables.values, method="L-BFGS-B", jac=True, callback=note, options=options
+        )
+    free = np.multiply.reduceat(graph.sizes[graph.scopes] - 1, graph.starts[:-1]).sum()
+    total = float(l2 * (found.x @ found.x) - found.fun * observations)
+    fitting = Fitting(total, observations, int(free), bool(found.success), tuple(history))
+    return Tables(tables.variables, tables.starts, tables.scopes, found.x.copy(), True), fitting
+
+
+def _problem(data: Any, edges: Any, states: Any, weight: str | None) -> tuple[Tables, Array, Floats]:
+    """Tables of zeros, one a variable and one an edge, and the data."""
+    pairs = None if edges is None else as_pairs(edges, "edges")
+    named = [
+        *getattr(edges, "nodes", ()),
+        *(name for pair in pairs or () for name in pair),
+        *declared(states),
+    ]
+    names = Labels.of(dict.fromkeys(named), noun="variable") if pairs else None
+    variables, rows, weights = weighted(data, names, states, weight)
+    sizes, count = variables.sizes, len(variables.sizes)
+    joined = {tuple(sorted(map(variables.index, pair))): None for pair in pairs or ()}
+    length = (
+        (sizes.sum() ** 2 - sizes @ sizes) // 2
+        if pairs is None
+        else sum(sizes[a] * sizes[b] for a, b in joined)
+    )
+    if length > _MOST_ENTRIES:
+        raise InputError(
+            f"The field would have {length:,} potentials, and the limit is {_MOST_ENTRIES:,}. Give fewer edges=."
+        )
+    ends = np.array(list(combinations(range(count), 2) if pairs is None else joined), np.int64)
+    starts, scopes = bounds([1] * count + [2] * len(ends)), np.append(np.arange(count), ends)
+    tables = Tables(variables, starts, scopes, np.zeros(sizes.sum() + length), True)
+    if (gaps := rows < 0).any():
+        lost = (gaps | (links(tables.graph) @ gaps.T).T).all(axis=0)
+        if lost.any():
+            name = quoted(variables.name(int(lost.argmax())))
+            raise InputError(
+                f"No row has both {name} and all its neighbours, so it cannot be fitted. Give fewer edges=."
+            )
+    return tables, rows, weights
+
+
+@kernel
+def _score(graph: FactorGraph, members: Incidence, rows: Array, weights: Floats, slopes: Floats) -> float:
+    """The log pseudo-likelihood of some rows. Its gradient is added to `slopes`."""
+    cells, scores, total = np.zeros(len(graph.offsets), np.int64), np.zeros(len(graph.unary)), 0.0
+    for row in range(len(rows)):
+        states = rows[row]
+        for factor in range(len(cells)):
+            cell = graph.offsets[factor]
+            for entry in range(graph.starts[factor], graph.starts[factor + 1]):
+                state = states[graph.scopes[entry]]
+                cell += graph.strides[entry] * state if state >= 0 else -len(slopes)
+            cells[factor] = cell
+        for variable in range(len(states)):
+            own, size = states[variable], graph.sizes[variable]
+            first, stop, known = members.heads[variable], members.heads[variable + 1], True
+            for link in range(first, stop):
+                known &= cells[members.factors[link]] >= 0
+            if not known:
+                continue
+            peak, whole = -np.inf, 0.0
+            for state in range(size):
+                score = 0.0
+                for link in range(first, stop):
+                    score += graph.logs[
+                        np.uint64(cells[members.factors[link]] + (state - own) * members.strides[link])
+                    ]
+                scores[state], peak = score, max(peak, score)
+            total += weights[row] * (scores[own] - peak)
+            for state in range(size):
+                scores[state] = math.exp(scores[state] - peak)
+                whole += scores[state]
+            total -= weights[row] * math.log(whole)
+            for state in range(size):
+                slope = weights[row] * ((state == own) - scores[state] / whole)
+                for link in range(first, stop):
+                    slopes[
+                        np.uint64(cells[members.factors[link]] + (state - own) * members.strides[link])
+                    ] += slope
+    return total
