@@ -64,3 +64,13 @@ def test_bad_input_gets_one_message(run, forest, options, message):
     code, out, err = run("solve", forest, *options)
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+def test_a_saved_solution_is_sampled_by_its_policy(run, forest, tmp_path):
+    run("solve", forest, "--discount", 0.1, "--save", tmp_path / "s")
+    solution = mk.load(tmp_path / "s")
+    rows = run("sample", tmp_path / "s", "--steps", 30, "--count", 2, "--start", 2, "--seed", 0, "--json")
+    rows = rows.json["rows"]
+    assert (len(rows), rows[0]["state"], rows[30]["state"]) == (60, 2, 2)
+    assert [row["action"] for row in rows] == [solution.action(row["state"]) for row in rows]
+    assert {row["action"] for row in rows} == {"wait", "cut"}

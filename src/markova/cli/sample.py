@@ -32,8 +32,8 @@ def sample(
     """Draw sequences from a model, and print them as CSV.
 
     Args:
-        file: A saved model; a table of probabilities, percentages or counts; or a .mdp or .pomdp file. A saved
-            solution is run by its policy, and any other decision process by random actions.
+        file: A saved model; a table of probabilities, percentages or counts; or a .mdp or .pomdp file.
+            A saved solution is run by its policy, and any other decision process by random actions.
         steps: The length of each sequence, its first step included; 100 by default.
         time: How long to follow a continuous-time chain.
         count: How many sequences to draw.

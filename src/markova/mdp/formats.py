@@ -49,7 +49,7 @@ class Reading:
 def read_problem(path: PathLike, options: Reading, default: float | None = None, raw: bytes = b"") -> Problem:
     """Read a Cassandra file, a map, a table of outcomes or a log, whichever the content shows it to be.
 
-    The discount is `default` if neither the options nor the file have one. `raw` is the content, if already read.
+    The discount is `default` if neither the options nor the file have one. `raw` is the content, if known.
     """
     name, raw, start = as_path(path).name, raw or read_bytes(path), options.start
     text = text_of(path, raw)

@@ -49,8 +49,8 @@ def updated(process: Process, belief: Floats, step: Step) -> Floats:
     if not joint.any():
         where = "" if step.visible is None else " with that visible part"
         raise InputError(
-            f"The observation {quoted(process.observations[step.observation])}{where} cannot follow the action "
-            f"{quoted(process.actions[step.action])} from this belief: the model gives it probability 0."
+            f"The observation {quoted(process.observations[step.observation])}{where} cannot follow the "
+            f"action {quoted(process.actions[step.action])} from this belief: its probability is 0."
         )
     return joint / joint.sum()
 

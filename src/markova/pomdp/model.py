@@ -205,7 +205,7 @@ class POMDP(Model):
             stream.writelines(f"{line}\n".encode() for line in cassandra_pomdp.as_lines(self._process))
 
     def summary(self) -> "pl.DataFrame":
-        """A row for each state and action: its reward, its likeliest next state and what is seen there most."""
+        """A row for each state and action: its reward, its likeliest next state and observation."""
         return self._table(len(self.states))
 
     def _table(self, count: int) -> "pl.DataFrame":

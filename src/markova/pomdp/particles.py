@@ -14,8 +14,8 @@ from markova.pomdp.process import Process
 class ParticleFilter:
     """Particles that move by the model, and are drawn again by how well they explain each observation.
 
-    When none explains one, the filter replays exactly the steps since it last knew the exact belief, and draws
-    new particles from the result. So it refuses only what the model forbids, and is then left as it was.
+    When none explains one, the filter replays exactly the steps since it last knew the exact belief, and
+    draws new particles from that. So it refuses only what the model forbids, and is then left as it was.
     """
 
     def __init__(self, process: Process, belief: Floats, count: int, seed: Seed) -> None:

@@ -42,7 +42,7 @@ class Policy:
         return len(self.actions)
 
     def without_beaten(self) -> "Policy":
-        """Without the whole vectors that another matches in every state, if they are few enough to compare."""
+        """Without the whole vectors that another matches in every state, if they are few."""
         whole = [group for group in self.groups if len(group.states) == self.size]
         groups = [group for group in self.groups if len(group.states) < self.size]
         if sum(group.values.size for group in whole) > _BATCH // 64:

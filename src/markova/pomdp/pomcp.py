@@ -99,7 +99,7 @@ class POMCP:
     def update(self, action: Any, observation: Hashable) -> None:
         """Move on after a real step, keeping what the tree knows of it.
 
-        If no particle explains the observation, the whole history is replayed from the start with ever more.
+        If no particle explains the observation, the whole history is replayed with ever more.
         """
         position = self._labels.index(action, "action")
         history = [*self._history, (action, observation)]

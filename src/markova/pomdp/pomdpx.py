@@ -104,7 +104,7 @@ class _Reader:
         return read_factor(element, self.variables, dict(zip(self.after, self.before, strict=True)))
 
     def _law(self, tag: str, given: list[str], wanted: list[str]) -> Matrix:
-        """The joint law of `wanted` for each case of `given`, built up a table at a time without its zeros."""
+        """The joint law of `wanted` for each case of `given`, built a table at a time without zeros."""
         count = self._count(given)
         if not wanted:
             return sparse.csr_array(np.ones((count, 1)))

@@ -1,4 +1,4 @@
-"""The vectors that are best at some belief, by Lark's filter, with a small simplex method for its programs."""
+"""The vectors that are best at some belief, by Lark's filter, with a small simplex method inside."""
 
 import numpy as np
 

@@ -62,7 +62,7 @@ def simulate(
     confidence: float,
     seed: Seed,
 ) -> Simulation:
-    """Without `steps`, episodes run until the rest is worth next to nothing, which the interval allows for."""
+    """Without `steps`, episodes run until the rest is next to nothing, which the interval allows for."""
     task, returns, longest = process.task, np.zeros(episodes), 0
     length = usual_steps(task.discount) if steps is None else steps
     ended, unfinished = task.ended(), 0

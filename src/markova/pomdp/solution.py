@@ -94,7 +94,7 @@ class Solution(Model):
         return self._process.actions[self._best(belief, step)[0]]
 
     def value(self, belief: Any, *, step: int = 0) -> float:
-        """What the policy is sure to earn on average from a belief. For "qmdp" and "fib" it is only a hope."""
+        """What the policy is sure to earn on average from a belief. For "qmdp" and "fib", only a hope."""
         return self._process.sign * self._best(belief, step)[1] + 0.0
 
     def simulate(
@@ -120,7 +120,7 @@ class Solution(Model):
         return as_table(graph, self._process)
 
     def write(self, path: PathLike, *, step: int = 0) -> None:
-        """Write the vectors as pomdp-solve's `.alpha` file: actions by number, and costs as negative rewards."""
+        """Write pomdp-solve's `.alpha` file of the vectors: actions by number, costs as negative rewards."""
         if suffix(path) != ".alpha":
             raise InputError(
                 f"write makes an .alpha file, not {quoted(str(path))}. Use save to keep a solution."

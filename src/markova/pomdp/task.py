@@ -50,7 +50,7 @@ class Task:
         )
 
     def unrolled(self, horizon: int) -> "Task":
-        """The task with the step in its state, t * S + s, and in its signal. After the last, nothing is paid."""
+        """The task with the step in its state, t * S + s, and in its signal. A last layer pays nothing."""
         actions, layers = range(len(self.rewards)), horizon + 1
         onward = sparse.eye_array(layers, k=1)
         rest = sparse.diags_array((np.arange(layers * self.size) >= horizon * self.size).astype(float))

@@ -39,10 +39,11 @@ def _policy(solution: Solution) -> list[Block]:
     else:
         blocks += [graph_plot(graph, solution._process)] if len(graph.actions) <= _DRAWN else []
         blocks.append(Table(solution.graph(), "The policy graph, from node 0", 60))
-    return [
-        *blocks,
-        Table(solution._preview(), "Alpha vectors: what each plan is worth in each state", 20, 9),
-    ]
+    if len(solution.pomdp.states) <= 30:
+        blocks.append(
+            Table(solution._preview(), "Alpha vectors: what each plan is worth in each state", 30, 31)
+        )
+    return blocks
 
 
 def _simulation(solution: Solution) -> list[Block]:

@@ -30,13 +30,15 @@ def findings(solution: Solution) -> list[str]:
     span = f" over {counted(solution.horizon, 'step')}" if solution.horizon else ""
     span += f", discounted by {number(pomdp.discount, 8)} a step," if pomdp.discount < 1 else ""
     bounds = spelled(solution.lower, solution.upper)
-    promise = f"is sure of the {'upper' if pomdp.costs else 'lower'} bound" if solution.gap else "attains it"
+    promise = f"is proven to attain the {'upper' if pomdp.costs else 'lower'} bound"
+    promise = promise if bounds.startswith("between") else "attains it"
     vectors = counted(len(solution.vector_actions), "vector")
     time = f"{number(solution.history[-1, 0], 2)} s"
+    ending = _ENDINGS[solution.stopped].format(gap=rounded_up(solution.gap), time=time)
     found = [
         f"From the start, the best policy's expected {noun}{span} is {bounds}.",
         f"The policy found has {vectors} and {promise if is_proven(solution) else 'comes with no promise'}.",
-        f"{METHODS[solution.method]} {_ENDINGS[solution.stopped].format(gap=rounded_up(solution.gap), time=time)}",
+        f"{METHODS[solution.method]} {ending}",
     ]
     if pomdp._process.task.roots.shape[0] == 1:  # otherwise it depends on what is visible
         found.insert(2, f"Its first action is {quoted(solution.action(pomdp.start))}.")

@@ -1,10 +1,12 @@
 """The pictures of a POMDP's solution."""
 
 from functools import partial
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from markova.data.arrays import Floats, Integers
 from markova.pomdp.policy_graph import Graph
 from markova.pomdp.process import Process
 from markova.pomdp.simulation import Simulation
@@ -102,6 +104,7 @@ def graph_plot(graph: Graph, process: Process) -> Plot:
         arrows=arrows,
         colours=[colour(action) for action in graph.actions],
         notes=[f"{node}, start" if node < graph.starts else str(node) for node in range(count)],
+        places=_ring_places(list(named), count) if count > 3 else None,
         font=9.5,
     )
     caption = (
@@ -116,13 +119,30 @@ def returns_plot(solution: Solution, runs: Simulation) -> Plot:
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()
         pad = 1e-3 * (abs(runs.mean) or 1)
-        axes.hist(runs.returns, 30, (runs.returns.min() - pad, runs.returns.max() + pad), color=COLOURS[4])
+        span = runs.returns.min() - pad, runs.returns.max() + pad
+        axes.hist(runs.returns, bins=30, range=span, color=COLOURS[4])
         axes.axvline(runs.mean, color=INK, linewidth=1.2)
         axes.set(xlabel=f"Total {'cost' if solution.pomdp.costs else 'reward'}", ylabel="Episodes")
 
     return Plot(
         "returns", "Single episodes", draw, "The line is their mean, which is what the bounds speak of."
     )
+
+
+def _ring_places(pairs: list[tuple[int, int]], count: int) -> Floats:
+    """Places on a ring with node 0 on top, swapped for as long as that shortens the arrows."""
+    angles = 2 * np.pi * np.arange(count) / count
+    places, (sources, targets) = np.column_stack([np.sin(angles), np.cos(angles)]), np.array(pairs).T
+
+    def length(order: Integers) -> float:
+        return float(np.hypot(*(places[order[sources]] - places[order[targets]]).T).sum())
+
+    order = np.arange(count)
+    for one, other in 3 * list(combinations(range(1, count), 2)):
+        swapped = order.copy()
+        swapped[[one, other]] = order[[other, one]]
+        order = swapped if length(swapped) < length(order) - 1e-9 else order
+    return places[order]
 
 
 def _noun(solution: Solution) -> str:

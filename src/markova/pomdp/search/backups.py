@@ -80,7 +80,7 @@ def next_arm(arms: Array, visit: int, bar: float) -> int:
 
 @kernel(borrow=True)
 def write_vector(store: Store, number: int, action: int) -> None:
-    """Spell out, for the node's block, the value of the plan that takes this arm and then its best vectors."""
+    """Spell out, for the node's block, the value of taking this arm and going on with its best vectors."""
     arm, block = store.arms[number, action], store.blocks[store.nodes[number]["block"]]
     used, moves, signals, ahead = store.used, store.moves, store.signals, store.dense
     used[VISITS] += 1

@@ -1,7 +1,8 @@
 """Blocks of states such that every belief after a step lies within one.
 
-Two states share a block if some action and signal can lead to both. This finds fully observed variables
-whether or not the model declares them, and a vector need only be spelled out for its block.
+Two states share a block if they agree in all that the agent can work out, and some action and signal can lead
+to both. This finds fully observed variables whether or not the model declares them, and a vector need only be
+spelled out for its block (Ong, Png, Hsu and Lee, 2010).
 """
 
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from markova.data.arrays import Integers
+from markova.pomdp.search.tracking import tracked
 from markova.pomdp.task import Task
 
 
@@ -34,7 +36,8 @@ class Layout(NamedTuple):
         entered = np.zeros(moves.shape[0], np.bool_)
         entered[moves.row - moves.row % size + moves.col] = True
         rows, columns, chances = (part[entered[cells.row]] for part in (cells.row, cells.col, cells.data))
-        pairs, signals = np.unique(rows // size * np.int64(cells.shape[1]) + columns, return_inverse=True)
+        signals = np.unique(rows // size * np.int64(cells.shape[1]) + columns, return_inverse=True)[1]
+        pairs, signals = np.unique(signals * size + tracked(task)[rows % size], return_inverse=True)
         links = sparse.coo_array((chances, (rows % size, size + signals)), (size + len(pairs),) * 2)
         count, parts = connected_components(links, directed=False)
         later = np.ones(count, np.bool_)

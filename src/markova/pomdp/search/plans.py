@@ -14,7 +14,7 @@ from markova.pomdp.search.store import NONE, VECTORS, Store
 
 
 def groups(store: Store, layout: Layout) -> list[Group]:
-    """The vectors that are best at some node and all that they go on with, by block, without the first ones."""
+    """The vectors that are best at some node and all that they go on with, by block, bar the first ones."""
     numbers = np.flatnonzero(_needed(store)[len(store.below) :]) + len(store.below)
     homes = store.nodes["block"][store.vectors["node"][numbers]]
     order = np.argsort(homes, kind="stable")
@@ -39,7 +39,7 @@ def _needed(store: Store) -> Flags:
 def _close(
     needed: Flags, stack: Integers, vectors: Array, values: Floats, links: Array, nodes: Array, blocks: Array
 ) -> None:
-    """Mark all that the marked vectors go on with. One gives way to its node's best if that is never worse."""
+    """Mark all that the marked vectors go on with. One yields to its node's best if never better."""
     count = 0
     for number in range(len(needed)):
         if needed[number]:

@@ -90,10 +90,10 @@ def advance(store: Store, work: int) -> None:
 
         action, chosen = boldest if hopeful else safest, NONE
         edges = store.edges[arms[number, action]["first"] : arms[number, action]["last"]]
-        if not trial["rising"] and trial["depth"] < trial["deepest"]:
-            if node["upper"] - node["lower"] > trial["target"]:
-                trial["target"] /= trial["discount"]
-                chosen = _signal(edges, trial["target"], trial["drawn"], store.stream)
+        is_open = node["upper"] - node["lower"] > trial["target"]
+        if is_open and not trial["rising"] and trial["depth"] < trial["deepest"]:
+            trial["target"] /= trial["discount"]
+            chosen = _signal(edges, trial["target"], trial["drawn"], store.stream)
         if chosen == NONE:
             trial["depth"], trial["rising"] = trial["depth"] - 1, True
             continue
