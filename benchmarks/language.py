@@ -55,7 +55,9 @@ def ngram_jobs(name, train, test, order, folder):
             lambda *_: alike(model.score(test), mk.text.NGram.read(theirs).score(test)),
         )
     model.write(ours)
-    peer = kenlm.Model(str(ours))
+    quiet = kenlm.Config()
+    quiet.show_progress, quiet.arpa_complain = False, kenlm.ARPALoadComplain.NONE
+    peer = kenlm.Model(str(ours), quiet)
     yield Job(
         f"Score a file, {name}, order {order}",
         lambda: model.score(test),

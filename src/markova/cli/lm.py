@@ -216,11 +216,11 @@ def profile(
     coded = adaptive._coded(strings, reference)
     return Answer(
         headline=adaptive._headline(),
-        findings=findings(coded, given and given.name),
+        findings=findings(coded, given.name if given else None),
         json=lambda: figures(coded) | {"profile": windows(coded, window)},
         rows=lambda: windows(coded, window),
         model=adaptive,
-        page=lambda: page_of_pass(adaptive, coded, given and given.name),
+        page=lambda: page_of_pass(adaptive, coded, given.name if given else None),
     )
 
 

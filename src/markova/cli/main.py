@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from io import TextIOWrapper
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from markova import __version__
 from markova.cli.answer import Answer, check_targets, deliver
 from markova.cli.options import Printing
 from markova.data.errors import ConvergenceError, InputError
-from markova.data.progress import Advance, showing
+from markova.data.progress import showing, terminal_bar
 
 # Each is the function of that name in the module of that name. It takes `outputs` and returns an Answer.
 # Or it is an App of such functions.
@@ -73,29 +73,10 @@ def _run(arguments: Sequence[str]) -> None:
 
             stack.enter_context(threads(outputs.threads))
         if sys.stderr.isatty():
-            stack.enter_context(showing(_bar))
+            stack.enter_context(showing(terminal_bar))
         answer = command(*bound.args, **bound.kwargs)
         if isinstance(answer, Answer):
             deliver(answer, outputs)
-
-
-@contextmanager
-def _bar(job: str, total: float | None) -> Iterator[Advance]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-    name, remark = (TextColumn(f"{{task.{part}}}", markup=False) for part in ("description", "fields[note]"))
-    with Progress(
-        name, BarColumn(), TimeElapsedColumn(), remark, console=Console(stderr=True), transient=True
-    ) as bars:
-        task = bars.add_task(job, total=total, note="")
-
-        def advance(done: float = 1, note: str = "") -> None:
-            bars.advance(task, done)
-            if note:
-                bars.update(task, note=note)
-
-        yield advance
 
 
 def _fail(message: str, status: int) -> int:

@@ -5,11 +5,15 @@ from contextlib import suppress
 from typing import Any, TypeVar, overload
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# In a kernel, int(x) leaves an unsigned number unsigned, and its sum with a signed one is a float.
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 
 @overload

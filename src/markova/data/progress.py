@@ -31,3 +31,23 @@ def showing(display: Display) -> Iterator[None]:
         yield
     finally:
         _display.reset(token)
+
+
+@contextmanager
+def terminal_bar(job: str, total: float | None) -> Iterator[Advance]:
+    """The display for a terminal: a bar on standard error that vanishes when the job ends."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    name, remark = (TextColumn(f"{{task.{part}}}", markup=False) for part in ("description", "fields[note]"))
+    with Progress(
+        name, BarColumn(), TimeElapsedColumn(), remark, console=Console(stderr=True), transient=True
+    ) as bars:
+        task = bars.add_task(job, total=total, note="")
+
+        def advance(done: float = 1, note: str = "") -> None:
+            bars.advance(task, done)
+            if note:
+                bars.update(task, note=note)
+
+        yield advance

@@ -129,7 +129,7 @@ def _from_lists(sentences: list[Any], split: Split, single: bool = False) -> Sen
         raise InputError(f"Each token must be text, a number or a tuple of them ({error}).") from None
     for token, code in numbering.items():
         if type(token) is not str and is_missing(token):
-            number = np.searchsorted(offsets, np.argmax(codes == code), side="right") - 1
+            number = int(np.searchsorted(offsets, np.argmax(codes == code), side="right")) - 1
             raise InputError(f"Sentence {number} has the missing token {quoted(token)}. Drop or replace it.")
     return Sentences(codes, list(numbering), offsets, split, single=single)
 

@@ -15,16 +15,16 @@ from markova.data.files import PathLike, as_path, read_text
 from markova.data.parallel import map_parts, spans
 from markova.data.progress import progress
 from markova.data.words import Lines, whole_lines
-from markova.engines.contexts import child
 from markova.engines.grams import START
 from markova.text.ngram.arpa_writing import SPELLINGS
-from markova.text.ngram.backoff import MOST_ORDER, Level, Trie, first_children
+from markova.text.ngram.backoff import MOST_ORDER, Level, Trie
+from markova.text.ngram.families import find_children, first_children
 from markova.text.ngram.vocabulary import MARKS, UNKNOWN, Vocabulary
 from markova.text.sentences import Split
 
 _NO_UNKNOWN = -100.0  # the log10 probability of an unknown token in a model without <unk>, as in KenLM
 _PLUS, _MINUS, _POINT, _ZERO, _E = b"+-.0e"
-_TENS = 10.0 ** np.arange(309)
+_TENS = np.array([10.0**power for power in range(309)])
 _HEADING = re.compile(rb"\n[ \t]*\\(data\\|end\\|[0-9]+-grams:)[ \t]*(?=\n)", re.IGNORECASE)
 
 
@@ -82,7 +82,7 @@ def _sections(file: _File) -> list[tuple[int, int, int]]:
         line = file.line(headings[0].start()) if headings else 1
         raise file.error(line, "an ARPA file must begin with the line \\data\\")
     bounds = [heading.start() for heading in headings[1:]] + [len(file.raw)]
-    sizes = []
+    sizes: list[int] = []
     for number, text in enumerate(file.raw[headings[0].end() : bounds[0]].split(b"\n")):
         if text.strip():
             given = re.fullmatch(rb"\s*ngram\s+([0-9]{1,9})\s*=\s*([0-9]{1,18})\s*", text, re.IGNORECASE)
@@ -166,10 +166,16 @@ def _prefixes(file: _File, rows: _Rows, levels: list[Level], families: list[Inte
     nodes = rows.codes[:, 0].copy()
 
     def descend(span: tuple[int, int]) -> None:
+        own = nodes[slice(*span)]
         for place, children in enumerate(families, 1):
-            _descend(children, levels[place].codes, rows.codes[slice(*span)], place, nodes[slice(*span)])
+            codes = rows.codes[slice(*span), place].copy()
+            own[:] = np.where(
+                own < 0,
+                -1,
+                find_children(children, levels[place].codes, own.clip(0), codes, len(levels[0].codes)),
+            )
 
-    map_parts(descend, spans(len(nodes), 50_000))
+    map_parts(descend, spans(len(nodes), 20_000, most=2**16))
     _refuse(file, rows.lines, nodes < 0, f"its context is not among the {len(levels)}-grams")
     return nodes
 
@@ -185,13 +191,6 @@ def _sorted(file: _File, rows: _Rows, prefixes: Integers, size: int) -> Level:
 def _refuse(file: _File, lines: Integers, faulty: Flags, problem: str) -> None:
     if faulty.any():
         raise file.error(lines[faulty].min(), problem)
-
-
-@kernel
-def _descend(children: Integers, codes: Integers, rows: Integers, place: int, nodes: Integers) -> None:
-    for row in range(len(rows)):
-        if nodes[row] >= 0:
-            nodes[row] = child(children, codes, nodes[row], rows[row, place])
 
 
 @kernel

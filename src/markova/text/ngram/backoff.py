@@ -10,15 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from markova.data.arrays import Array, Floats, Integers
-from markova.data.compiled import kernel
+from markova.data.compiled import kernel, prefetch, signed
 from markova.data.errors import InputError
 from markova.data.parallel import map_parts, spans
 from markova.data.progress import progress
 from markova.engines.contexts import child
 from markova.engines.grams import MOST, START
+from markova.text.ngram.families import find_children, first_children
 
 MOST_ORDER = 100
 
+_ONE = np.uint64(1)
 _BLOCK = 2048  # tokens whose look-ups of one order overlap in memory
 
 
@@ -114,44 +116,45 @@ class Trie(NamedTuple):
 
 
 @kernel
-def first_children(prefixes: Integers, first: int, children: Integers) -> None:
-    """Where each node's children begin, if they are numbered from `first`."""
-    for node in range(len(children)):
-        children[node] = 0
-    for prefix in prefixes:
-        children[np.uint64(prefix)] += 1
-    for node in range(len(children)):
-        first, children[node] = first + children[node], first
-
-
-@kernel
 def _score(trie: Trie, codes: Integers, start: int, stop: int, logs: Floats, orders: Array) -> None:
-    """An order at a time. `places` lists the tokens whose context is known, and `nodes` those contexts."""
-    order, children, lasts = len(trie.levels) - 1, trie.children, trie.codes
-    places, nodes = np.empty(_BLOCK + order, np.int64), np.empty(_BLOCK + order, np.int64)
-    found = np.empty(_BLOCK + order, np.int64)
+    """A block of tokens at a time, and in it an order at a time. Each loop does one kind of look-up.
+
+    A token's score is the log of its longest n-gram, plus the backoffs of the longer contexts before it.
+    """
+    order = len(trie.levels) - 1
+    room = min(_BLOCK, stop - start) + order
+    places, nodes, wanted = np.empty(room, np.uint32), np.empty(room, np.int32), np.empty(room, np.int32)
+    longest, lengths = np.empty(room, np.int32), np.empty(room, np.uint8)
+    misses = np.empty((room * order, 3), np.uint32)  # a place, a context with no such child, and their order
     for first in range(start, stop, _BLOCK):
-        last, count = min(first + _BLOCK, stop), 0
-        for at in range(first, last):
-            logs[at], orders[at] = (0.0 if codes[at] == START else trie.logs[codes[at]]), 1
-        for at in range(max(1, first - order + 2), last):
-            places[count], nodes[count] = at, codes[at - 1]
-            count += codes[at] != START
+        begin = max(0, first - order + 1)
+        block, count, missed = codes[begin : min(first + _BLOCK, stop)], np.uint64(0), np.uint64(0)
+        for at in range(len(block)):
+            longest[at], lengths[at] = block[at], 1
+            places[count], nodes[count], wanted[count] = at, block[max(at - 1, 0)], block[at]
+            count += np.uint64((at > 0) & (block[at] != START))
         for length in range(2, order + 1):
-            for item in range(count):
-                found[item] = child(children, lasts, nodes[item], codes[places[item]])
-            kept = 0
-            for item in range(count):
-                at, node = places[item], found[item]
-                if at >= first:
-                    matched, backed = trie.logs[max(node, 0)], logs[at] + trie.backoffs[nodes[item]]
-                    logs[at], orders[at] = (
-                        (matched if node >= 0 else backed),
-                        (length if node >= 0 else orders[at]),
-                    )
-                places[kept], nodes[kept] = at + 1, node
-                kept += (node >= 0) & (at + 1 < last) & (codes[min(at + 1, last - 1)] != START)
-            count = kept
+            found = find_children(trie.children, trie.codes, nodes[:count], wanted[:count], trie.levels[1])
+            count = np.uint64(0)
+            for item in range(len(found)):
+                place, node = places[item], found[item]
+                hit = node >= 0
+                misses[missed, 0], misses[missed, 1], misses[missed, 2] = place, nodes[item], length
+                missed += np.uint64(not hit)
+                longest[place], lengths[place] = max(longest[place], node), max(lengths[place], hit * length)
+                following = min(place + _ONE, np.uint64(len(block) - 1))
+                places[count], nodes[count], wanted[count] = following, node, block[following]
+                count += np.uint64(hit & (following > place) & (block[following] != START))
+        scores = np.empty(len(block))
+        for at in range(len(block)):
+            scores[at] = trie.logs[np.uint64(longest[at])]
+        for at in range(signed(missed)):
+            prefetch(trie.backoffs, misses[min(at + 32, signed(missed) - 1), 1])
+            place = misses[at, 0]
+            if misses[at, 2] > lengths[place]:  # always, unless the table lacks an n-gram's suffix
+                scores[place] += trie.backoffs[misses[at, 1]]
+        for at in range(first - begin, len(block)):
+            logs[begin + at], orders[begin + at] = (0.0 if block[at] == START else scores[at]), lengths[at]
 
 
 @kernel
@@ -159,7 +162,7 @@ def _next_logs(trie: Trie, history: Integers, logs: Floats) -> None:
     for code in range(len(logs)):
         logs[code] = trie.logs[code]
     for first in range(len(history) - 1, -1, -1):
-        node = np.int64(history[first])
+        node = signed(history[first])
         for at in range(first + 1, len(history)):
             if node >= 0:
                 node = child(trie.children, trie.codes, node, history[at])

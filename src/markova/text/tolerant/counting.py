@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markova.data.arrays import Array, Floats
-from markova.data.compiled import kernel, prefetch
+from markova.data.compiled import kernel, prefetch, signed
 
 GAP = 255  # the code between sequences, and of a missing symbol
 MOST_BYTES = 2**30  # of one table. Once it is full, new contexts replace rare ones.
@@ -109,7 +109,7 @@ def _find(rows: Array, reach: int, context: np.uint64, claim: bool) -> int:
     for _ in range(reach):
         held = np.uint64(rows[row, 0]) | (np.uint64(rows[row, 1]) << np.uint64(16))
         if held == check:
-            return np.int64(row)
+            return signed(row)
         if held == 0:
             break
         row = row + _ONE if row + _ONE < len(rows) else np.uint64(0)
@@ -118,7 +118,7 @@ def _find(rows: Array, reach: int, context: np.uint64, claim: bool) -> int:
     if held:
         least = 2**62
         for tried in range(reach):
-            other, total = np.uint64((np.int64(first) + tried) % len(rows)), 0
+            other, total = np.uint64((signed(first) + tried) % len(rows)), 0
             for column in range(2, rows.shape[1]):
                 total += rows[other, column]
             if total < least:
@@ -126,7 +126,7 @@ def _find(rows: Array, reach: int, context: np.uint64, claim: bool) -> int:
         for column in range(2, rows.shape[1]):
             rows[row, column] = 0
     rows[row, 0], rows[row, 1] = check, check >> np.uint64(16)
-    return np.int64(row)
+    return signed(row)
 
 
 @kernel(inline=True)
@@ -143,7 +143,7 @@ def _trust(total: int, hits: np.uint64, substitutions: int, trust: Array, voice:
     low, high = hits & np.uint64(255), (hits >> np.uint64(8)) & np.uint64(255)
     trust[voice, step, 0] = min(total, 4) + (total > 7) + (total > 23) + (total > 255)
     trust[voice, step, 1] = 8 + _ONES[low] + _ONES[high]
-    trust[voice, step, 2] = 8 + 17 + np.int64(hits & np.uint64(3)) + 4 * min(substitutions, 3)
+    trust[voice, step, 2] = 8 + 17 + signed(hits & np.uint64(3)) + 4 * min(substitutions, 3)
 
 
 @kernel(borrow=True)
@@ -158,23 +158,23 @@ def _observe(
 ) -> None:
     """The private context is the true one plus `drift`. `missed` has a bit for each guess that it holds."""
     rows, reach, order, logs, state = counter.rows, counter.reach, counter.order, counter.logs, counter.state
-    size, drift, missed, misses = scores.shape[2], state[2], state[3], np.int64(state[4])
+    size, drift, missed, misses = scores.shape[2], state[2], state[3], signed(state[4])
     first, block = rows.shape[1] - size, codes[start : start + len(known)]
     for step in range(len(block)):
         coming = min(step + _AHEAD, len(block) - 1)
         for strand in range(1 + counter.inverted):
             prefetch(rows, _home(contexts[strand, coming], len(rows), reach)[0] * np.uint64(rows.shape[1]))
-        code, row, guess, own = np.int64(block[step]), -1, 0, -1
+        code, row, guess, own = signed(block[step]), -1, 0, -1
         if not known[step]:
             drift, missed, misses = np.uint64(0), np.uint64(0), 0
         for voice in range(len(scores)):
             if known[step] and (voice == 0 or misses):
                 context = contexts[0, step] + (drift if voice else np.uint64(0))
-                row = _find(rows, reach, context, voice == 0) if reach else np.int64(context)
+                row = _find(rows, reach, context, voice == 0) if reach else signed(context)
             own = row if voice == 0 else own
             total, most, came = 0, 0, 0
             for symbol in range(size):
-                count = np.int64(rows[np.uint64(row), np.uint64(first + symbol)]) if row >= 0 else 0
+                count = signed(rows[np.uint64(row), np.uint64(first + symbol)]) if row >= 0 else 0
                 scores[voice, step, symbol] = (
                     logs[np.uint64(count)] if count < len(logs) else np.log(1 + count / counter.prior)
                 )
@@ -192,13 +192,13 @@ def _observe(
             drift = drift * counter.base + change - left * counter.oldest
             counter.guessed[(start + step) & 63] = change
             missed = (missed << _ONE) | np.uint64(came != most)
-            misses += np.int64(came != most) - np.int64(leaving)
+            misses += signed(came != most) - signed(leaving)
             if misses > counter.tolerance:
                 drift, missed, misses = np.uint64(0), np.uint64(0), 0
             following = contexts[0, min(step + 1, len(block) - 1)] + drift
             prefetch(rows, _home(following, len(rows), reach)[0] * np.uint64(rows.shape[1]))
         _add(rows, own, first + code, first)
         if counter.inverted:
-            row = _find(rows, reach, contexts[1, step], True) if reach else np.int64(contexts[1, step])
+            row = _find(rows, reach, contexts[1, step], True) if reach else signed(contexts[1, step])
             _add(rows, row, first + 3 - codes[start + step - order], first)
     state[2], state[3], state[4] = drift, missed, misses

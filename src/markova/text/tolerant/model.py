@@ -84,7 +84,9 @@ class Adaptive(Model):
         streams = [part.coded(alphabet) for part in parts]
         codes = np.concatenate([*streams, np.zeros(1, np.uint8)])  # one more, for its law
         counters = [
-            Counter.empty(*(getattr(model, name) for name in _SETTINGS), len(alphabet), len(codes))
+            Counter.empty(
+                model.order, model.tolerance, model.prior, model.inverted, len(alphabet), len(codes)
+            )
             for model in self.models
         ]
         bits, law = mix(counters, codes, len(alphabet))
@@ -133,7 +135,8 @@ class TolerantModel(Adaptive):
             )
         if not (isinstance(prior, Real) and 1e-100 < prior < 1e100):
             raise InputError(f"prior must be a positive number, not {quoted(prior)}.")
-        self._prior, self._inverted = float(prior), bool(inverted)
+        self._prior: float = float(prior)
+        self._inverted: bool = bool(inverted)
         self._alphabet = None if alphabet is None else as_alphabet(alphabet)
         _check_strands(self.models, self._alphabet)
 
