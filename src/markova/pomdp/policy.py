@@ -79,31 +79,45 @@ class Policy:
     def best_of_each(self, beliefs: Matrix) -> tuple[Integers, Floats]:
         """The same for each row of a CSR matrix. Rows need not sum to 1."""
         chosen, values = np.zeros(beliefs.shape[0], np.int64), np.full(beliefs.shape[0], -np.inf)
-        columns, supports, masses = beliefs.tocsc(), np.diff(beliefs.indptr), beliefs.sum(axis=1)
-        for group in self._touched(np.diff(columns.indptr) > 0):
-            part = columns[:, self.groups[group].states].tocsr()
-            inside = np.diff(part.indptr)
-            present = np.flatnonzero(inside)
-            length = max(1, _BATCH // max(self.groups[group].values.shape))
-            for rows in np.split(present, range(length, len(present), length)):
-                block = part[rows].toarray()
-                scores = self._scores(group, block)
-                top = scores.argmax(axis=1)
-                outside = np.maximum(masses[rows] - block.sum(axis=1), 1e-16)
-                value = scores[np.arange(len(rows)), top]
-                value += np.where(inside[rows] < supports[rows], self.floor, 0) * outside
-                better = value > values[rows]
-                chosen[rows[better]], values[rows[better]] = self._firsts[group] + top[better], value[better]
+        supports, masses = np.diff(beliefs.indptr), beliefs.sum(axis=1)
+        columns = beliefs.tocsc()
+        touched, columns = self._touched(np.diff(columns.indptr) > 0), columns[:, self._members]
+        for group in touched:
+            width = len(self.groups[group].states)
+            starts = columns.indptr[self._cuts[group] :][: width + 1]
+            own, states = slice(starts[0], starts[-1]), np.repeat(np.arange(width), np.diff(starts))
+            rows, places, inside = np.unique(columns.indices[own], return_inverse=True, return_counts=True)
+            scores, tops, held = self._best_in(group, columns.data[own], places, states, len(rows))
+            outside = np.maximum(masses[rows] - held, 1e-16)
+            scores += np.where(inside < supports[rows], self.floor, 0) * outside
+            better = scores > values[rows]
+            chosen[rows[better]], values[rows[better]] = self._firsts[group] + tops[better], scores[better]
         return chosen, values
 
     def straddles(self, belief: Floats) -> bool:
         """Whether a belief lies across groups, so that their vectors say little of it."""
         parts = [self.groups[group].states for group in self._touched(belief > 0)]
         inside = [np.count_nonzero(belief[states]) for states in parts if len(states) < self.size]
-        return bool(inside) and max(inside) < np.count_nonzero(belief)
+        return bool(inside and max(inside) < np.count_nonzero(belief))
 
     def _touched(self, held: np.typing.NDArray[np.bool_]) -> list[int]:
         return np.flatnonzero(np.logical_or.reduceat(held[self._members], self._cuts)).tolist()
+
+    def _best_in(
+        self, group: int, chances: Floats, rows: Integers, states: Integers, count: int
+    ) -> tuple[Floats, Integers, Floats]:
+        """For `count` beliefs, given as entries: the best score, its vector, and the probability held."""
+        shape, found = self.groups[group].values.shape, []
+        length = max(1, _BATCH // max(shape))
+        for first in range(0, count, length):
+            own = slice(None) if count <= length else (rows >= first) & (rows < first + length)
+            block = np.zeros((min(length, count - first), shape[1]))
+            block[rows[own] - first, states[own]] = chances[own]
+            scores = self._scores(group, block)
+            tops = scores.argmax(axis=1)
+            found.append((scores[np.arange(len(tops)), tops], tops, block.sum(axis=1)))
+        best, tops, held = map(np.concatenate, zip(*found, strict=True))
+        return best, tops, held
 
     def _scores(self, group: int, beliefs: Floats) -> Floats:
         values = self.groups[group].values

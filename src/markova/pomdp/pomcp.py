@@ -99,7 +99,7 @@ class POMCP:
     def update(self, action: Any, observation: Hashable) -> None:
         """Move on after a real step, keeping what the tree knows of it.
 
-        If no particle explains the observation, the whole history is replayed with ever more.
+        If no particle explains the observation, the history is replayed with ever more.
         """
         position = self._labels.index(action, "action")
         history = [*self._history, (action, observation)]
@@ -112,8 +112,8 @@ class POMCP:
         if not particles:
             raise InputError(
                 f"The simulator never went on with the observation {quoted(observation)} after this history, "
-                f"even from {_REPLAYS[-1] * self._count:,} first states. Observations must repeat exactly, so "
-                "round those that are real numbers."
+                f"even from {_REPLAYS[-1] * self._count:,} first states. Observations must repeat exactly, "
+                "so round those that are real numbers."
             )
         self._particles, self._history = particles[: self._count], history
         self._root = self._root.children.get((position, observation)) or _Node(len(self._actions))

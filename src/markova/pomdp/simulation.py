@@ -127,15 +127,15 @@ def roll_out(
         own = np.arange(first, min(first + batch, episodes))
         entries = random.choice(roots.nnz, len(own), p=roots.data / roots.data.sum())
         states = roots.indices[entries].astype(np.int64)
-        beliefs = first_beliefs[np.searchsorted(roots.indptr, entries, "right") - 1] if policies else None
+        beliefs: Matrix = policies and first_beliefs[np.searchsorted(roots.indptr, entries, "right") - 1]
         for step in range(steps):
             if policies:
                 policy = policies[min(step, len(policies) - 1)]
                 actions = policy.actions[policy.best_of_each(beliefs)[0]]
+            elif rule is None:
+                actions = random.integers(len(task.rewards), size=len(own))
             else:
-                actions = (
-                    random.integers(len(task.rewards), size=len(own)) if rule is None else 0 * own + rule
-                )
+                actions = np.full(len(own), rule)
             reached = draw_each(moves, actions * size + states, random)
             seen = draw_each(signals, actions * size + reached, random)
             yield Steps(step, own, states, actions, reached, seen)

@@ -8,6 +8,8 @@ from scipy import sparse
 
 from markova.data.arrays import Array, Flags, Floats, Integers, Matrix
 
+wide: Any = np.int64  # in a kernel, so that products cannot overflow and no call compiles twice
+
 
 class Rows(NamedTuple):
     """A CSR matrix for kernels. Unsigned indices spare each access the test for a negative one."""

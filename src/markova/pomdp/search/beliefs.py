@@ -5,8 +5,8 @@ import numpy as np
 from markova.data.arrays import Array, Floats, Integers
 from markova.data.compiled import kernel
 from markova.pomdp.search.shelves import best_row, product
-from markova.pomdp.search.store import NODES, NONE, VISITS, WORK
-from markova.pomdp.task import Rows
+from markova.pomdp.search.store import NODES, NONE, VISITS, WORK, Record
+from markova.pomdp.task import Rows, wide
 
 _NEGLIGIBLE = 1e-280  # smaller probabilities would underflow
 _SAME = 1e-13  # beliefs this close differ only by rounding
@@ -85,9 +85,9 @@ def node_of(
     first, last, key = nodes[number]["first"], nodes[number]["last"], 0.0
     for entry in range(first, last):
         dense[states[entry]] = chances[entry]
-        key += chances[entry] * ((np.int64(states[entry]) + 1) ** 2 * 2654435761 % 4294967291)
-    bucket = np.int64(key + 0.318) % len(buckets)  # the offset keeps round keys off a border
-    other = np.int64(buckets[bucket])
+        key += chances[entry] * ((wide(states[entry]) + 1) ** 2 * 2654435761 % 4294967291)
+    bucket = wide(key + 0.318) % len(buckets)  # the offset keeps round keys off a border
+    other = wide(buckets[bucket])
     while other != NONE:
         distance = 0.0 if nodes[other]["last"] - nodes[other]["first"] == last - first else 1.0
         for entry in range(nodes[other]["first"], nodes[other]["last"]):
@@ -96,7 +96,7 @@ def node_of(
                 break
         if distance <= _SAME:
             break
-        other = np.int64(nodes[other]["collision"])
+        other = wide(nodes[other]["collision"])
     for entry in range(first, last):
         dense[states[entry]] = 0.0
     if other != NONE:
@@ -108,7 +108,7 @@ def node_of(
 
 @kernel(borrow=True)
 def open_node(
-    node: Array, arms: Array, states: Array, chances: Floats, rewards: Floats, below: Floats, above: Floats
+    node: Record, arms: Array, states: Array, chances: Floats, rewards: Floats, below: Floats, above: Floats
 ) -> None:
     """Give a new node, whose belief this is, the bounds that need no search."""
     node["lower"], node["vector"] = best_row(below, states, chances)

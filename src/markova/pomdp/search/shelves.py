@@ -8,7 +8,8 @@ import numpy as np
 
 from markova.data.arrays import Array, Floats, Integers
 from markova.data.compiled import kernel
-from markova.pomdp.search.store import NONE, POINTS, SCORES, SHELVED, VECTORS, WORK
+from markova.pomdp.search.store import NONE, POINTS, SCORES, SHELVED, VECTORS, WORK, Record
+from markova.pomdp.task import wide
 
 _POINT_ROWS = 6  # its number, its node, and for its two likeliest states: the state, and gain / probability
 
@@ -34,9 +35,9 @@ def best_row(table: Floats, states: Array, chances: Floats) -> tuple[float, int]
 
 
 @kernel(borrow=True)
-def _unseen(shelf: Array, shelved: Floats, seen: int) -> int:
+def _unseen(shelf: Record, shelved: Floats, seen: int) -> int:
     """The first column whose number is at least `seen`."""
-    low, high = 0, np.int64(shelf["count"])
+    low, high = 0, wide(shelf["count"])
     while low < high:
         middle = (low + high) >> 1
         if shelved[shelf["start"] + middle] < seen:
@@ -48,17 +49,17 @@ def _unseen(shelf: Array, shelved: Floats, seen: int) -> int:
 
 @kernel(borrow=True, reorder=True)
 def raise_lower(
-    known: Array,
+    known: Record,
     states: Array,
     chances: Floats,
     first: int,
-    shelf: Array,
+    shelf: Record,
     shelved: Floats,
     scores: Floats,
     used: Integers,
 ) -> None:
     """Show a node or an edge the vectors that it has not seen. Row 1 + s - `first` holds their state s."""
-    room, count, length = np.int64(shelf["room"]), np.int64(shelf["count"]), len(states)
+    room, count, length = wide(shelf["room"]), wide(shelf["count"]), len(states)
     column = _unseen(shelf, shelved, known["vectors"])
     used[WORK] += (count - column + 16) * length // 4
     while column < count:
@@ -90,7 +91,7 @@ def sawtooth(
     best: float,
     seen: int,
     belief: Floats,
-    shelf: Array,
+    shelf: Record,
     shelved: Floats,
     nodes: Array,
     states: Array,
@@ -124,9 +125,9 @@ def sawtooth(
 
 
 @kernel(borrow=True)
-def _repack(shelf: Array, rows: int, shelved: Floats, used: Integers, margins: Integers) -> None:
+def _repack(shelf: Record, rows: int, shelved: Floats, used: Integers, margins: Integers) -> None:
     """Drop the columns whose number is NONE, and move a shelf that stays crowded to twice the room."""
-    start, room, count = shelf["start"], np.int64(shelf["room"]), np.int64(shelf["count"])
+    start, room, count = shelf["start"], wide(shelf["room"]), wide(shelf["count"])
     kept = 0
     for column in range(count):
         kept += shelved[start + column] != NONE
@@ -146,8 +147,8 @@ def _repack(shelf: Array, rows: int, shelved: Floats, used: Integers, margins: I
 @kernel(borrow=True)
 def shelve_vector(
     values: Floats,
-    block: Array,
-    shelf: Array,
+    block: Record,
+    shelf: Record,
     shelved: Floats,
     nodes: Array,
     states: Array,
@@ -169,7 +170,7 @@ def shelve_vector(
                 shelved[start + column] += 0.5
             number = node["sibling"]
         for place in range(start, start + shelf["count"]):
-            whole = np.int64(shelved[place])
+            whole = wide(shelved[place])
             shelved[place] = NONE if whole == shelved[place] else whole
         _repack(shelf, 1 + len(values), shelved, used, margins)
     place = shelf["start"] + shelf["count"]
@@ -182,7 +183,7 @@ def shelve_vector(
 
 @kernel(borrow=True)
 def _describe(
-    node: Array, place: int, room: int, shelved: Floats, states: Array, chances: Floats, corners: Floats
+    node: Record, place: int, room: int, shelved: Floats, states: Array, chances: Floats, corners: Floats
 ) -> None:
     """Work out a node's gain, and the rows by which most beliefs can tell that it is of no use to them."""
     own = slice(node["first"], node["last"])
@@ -200,7 +201,7 @@ def _describe(
 @kernel(borrow=True)
 def shelve_point(
     number: int,
-    shelf: Array,
+    shelf: Record,
     shelved: Floats,
     nodes: Array,
     states: Array,
@@ -210,20 +211,20 @@ def shelve_point(
     margins: Integers,
 ) -> None:
     """Add a node's new upper bound. A full shelf first lowers its corners, and loses its outdated points."""
-    start, room = shelf["start"], np.int64(shelf["room"])
+    start, room = shelf["start"], wide(shelf["room"])
     if shelf["count"] == room:
         for place in range(start, start + room):
-            node = nodes[np.int64(shelved[place + room])]
+            node = nodes[wide(shelved[place + room])]
             if node["last"] - node["first"] == 1:
                 corners[states[node["first"]]] = min(corners[states[node["first"]]], node["upper"])
         for place in range(start, start + room):
-            node = nodes[np.int64(shelved[place + room])]
+            node = nodes[wide(shelved[place + room])]
             if shelved[place] == node["point"]:
                 _describe(node, place, room, shelved, states, chances, corners)
             if shelved[place] != node["point"] or node["gain"] == 0:
                 shelved[place] = NONE
-        _repack(shelf, np.int64(_POINT_ROWS), shelved, used, margins)
-    place, room = shelf["start"] + shelf["count"], np.int64(shelf["room"])
+        _repack(shelf, wide(_POINT_ROWS), shelved, used, margins)
+    place, room = shelf["start"] + shelf["count"], wide(shelf["room"])
     shelved[place], shelved[place + room], nodes[number]["point"] = used[POINTS], number, used[POINTS]
     _describe(nodes[number], place, room, shelved, states, chances, corners)
     shelf["count"] += 1

@@ -1,6 +1,6 @@
 """The tables of a search. Kernels only append to them; `with_room` grows them between calls."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from markova.data.arrays import Array, Floats, Integers
 from markova.engines.draws import streams
 from markova.pomdp.search.layout import Layout
 from markova.pomdp.task import Rows
+
+Record: TypeAlias = Any  # a row of one of the tables, through which it can be changed
 
 NONE = -1
 SCORES = 512  # vectors scored at once
@@ -45,7 +47,8 @@ EDGE = _record("chance lower upper", "signal child vector vectors points")
 VECTOR = _record("", "action node first last", "place")
 # What a signal has gathered while the successors of a belief are worked out.
 TALLY = _record("chance", "first last vector", "visit")
-# The trial under way, so that a call can end anywhere.
+# The trial under way. It turns back at a gap of `target`, and ignores gains below `least`. `drawn` is its
+# kind, `credit` the work owed to that kind, and `opened` the number of nodes that have their first bounds.
 TRIAL = _record("discount gap target least credit", "depth deepest rising drawn opened", "number work")
 
 
@@ -102,21 +105,43 @@ class Store(NamedTuple):
         trial["discount"], trial["gap"], trial["depth"] = task.discount, gap, NONE
         widest, most = layout.sizes.max(), np.diff(task.signals.indptr[::size]).max()
         return cls(
-            *(Rows.of(task.transitions), Rows.of(task.signals)),
-            *(task.rewards.copy(), below.copy(), above.copy(), above.max(axis=0), layout.targets, weights),
-            *(blocks, np.zeros(2 * len(blocks), SHELF), np.full(2**18, NONE, np.int32)),
-            np.array([0, roots.nnz, 0, actions, below.size, 0, 0, 0, 0, 0], np.int64),
-            np.array([count + 1, widest, signals, 1, widest, signals, 16 * (widest + 8)], np.int64),
-            *(trial, np.zeros(DEEPEST, np.int32), streams(0, 1)[0], nodes, np.zeros((count, actions), ARM)),
-            *(roots.indices.astype(np.uint32), roots.data / np.repeat(weights, np.diff(roots.indptr))),
-            *(np.zeros(0, EDGE), vectors, below.flatten(), np.zeros(0, np.int32), np.zeros(0)),
-            *(np.zeros(signals, TALLY), np.zeros(signals, np.uint32), np.zeros(size)),
-            *(np.zeros(size, np.uint32), np.zeros(most, np.uint32), np.zeros(most), np.zeros(SCORES)),
+            moves=Rows.of(task.transitions),
+            signals=Rows.of(task.signals),
+            rewards=task.rewards.copy(),
+            below=below.copy(),
+            above=above.copy(),
+            corners=above.max(axis=0),
+            targets=layout.targets,
+            roots=weights,
+            blocks=blocks,
+            shelves=np.zeros(2 * len(blocks), SHELF),
+            buckets=np.full(2**18, NONE, np.int32),
+            used=np.array([0, roots.nnz, 0, actions, below.size, 0, 0, 0, 0, 0], np.int64),
+            margins=np.array([count + 1, widest, signals, 1, widest, signals, 16 * (widest + 8)], np.int64),
+            trial=trial,
+            path=np.zeros(DEEPEST, np.int32),
+            stream=streams(0, 1)[0],
+            nodes=nodes,
+            arms=np.zeros((count, actions), ARM),
+            states=roots.indices.astype(np.uint32),
+            chances=roots.data / np.repeat(weights, np.diff(roots.indptr)),
+            edges=np.zeros(0, EDGE),
+            vectors=vectors,
+            values=below.flatten(),
+            links=np.zeros(0, np.int32),
+            shelved=np.zeros(0),
+            tallies=np.zeros(signals, TALLY),
+            seen=np.zeros(signals, np.uint32),
+            dense=np.zeros(size),
+            reached=np.zeros(size, np.uint32),
+            next_states=np.zeros(most, np.uint32),
+            next_chances=np.zeros(most),
+            scores=np.zeros(SCORES),
         )
 
     def with_room(self) -> "Store":
         """The store with room for many more steps."""
-        grown = {}
+        grown: dict[str, Any] = {}
         for table, names in _GROWING.items():
             needed = self.used[table] + self.margins[table]
             for name in names:

@@ -8,7 +8,7 @@ import numpy as np
 
 from markova.data.arrays import Array, Integers
 from markova.data.compiled import kernel
-from markova.pomdp.task import Rows, Task
+from markova.pomdp.task import Rows, Task, wide
 
 # The rows of `lists`: a union-find forest whose roots head linked lists of their members.
 _PARENT, _NEXT, _LAST, _STATUS = range(4)
@@ -58,7 +58,7 @@ def _close(
     moves: Rows, signals: Rows, pairs: Array, lists: Array, marks: Array, queue: Array, budget: int
 ) -> bool:
     """Fuse the states that one part, action and signal can lead to. False if it takes over the budget."""
-    size, turn, end, none = lists.shape[1], np.int64(0), np.int64(0), np.int64(-1)
+    size, turn, end, none = lists.shape[1], wide(0), wide(0), wide(-1)
     for pair in range(pairs.shape[1]):
         end = _join(lists, pairs[0, pair], pairs[1, pair], none, queue, end)
     while turn < end and budget > 0:
@@ -72,7 +72,7 @@ def _close(
                 for move in range(
                     moves.starts[action * size + state], moves.starts[action * size + state + 1]
                 ):
-                    target = np.int64(moves.columns[move])
+                    target = wide(moves.columns[move])
                     row = action * size + target
                     for entry in range(signals.starts[row], signals.starts[row + 1]):
                         signal = signals.columns[entry]

@@ -22,8 +22,10 @@ from markova.pomdp.search.store import (
     VECTORS,
     VISITS,
     WORK,
+    Record,
     Store,
 )
+from markova.pomdp.task import wide
 
 _AIM = 0.7  # a trial ends where the discounted gap is this share of the first belief's
 _DEEP_AIM = 0.2  # the same for a trial of the policy
@@ -43,7 +45,7 @@ def advance(store: Store, work: int) -> None:
             if used[table] + margins[table] > rooms[table]:
                 return
         while trial["opened"] < max(used[NODES], len(store.roots)):
-            number = np.int64(trial["opened"])
+            number = wide(trial["opened"])
             node, block = nodes[number], store.blocks[nodes[number]["block"]]
             own = slice(node["first"], node["last"])
             open_node(node, arms[number], states[own], chances[own], store.rewards, store.below, store.above)
@@ -55,7 +57,7 @@ def advance(store: Store, work: int) -> None:
             store.path[0] = _begin(trial, nodes, store.roots, store.stream, used[WORK])
             if trial["depth"] == NONE:
                 return
-        number = np.int64(store.path[trial["depth"]])
+        number = wide(store.path[trial["depth"]])
         node, home = nodes[number], nodes[number]["block"]
         block, shelf, own = store.blocks[home], store.shelves[2 * home], slice(node["first"], node["last"])
         raise_lower(node, states[own], chances[own], block["first"], shelf, shelved, store.scores, used)
@@ -64,7 +66,7 @@ def advance(store: Store, work: int) -> None:
         hopeful = trial["rising"] == 0 and (trial["drawn"] == 0 or luck < _CURIOSITY)
         thorough = trial["rising"] == 0 and trial["drawn"] == 1
         used[VISITS] += 1
-        visit, lower, upper, safest, boldest = used[VISITS], -np.inf, -np.inf, 0, 0
+        visit, lower, upper, safest, boldest = used[VISITS], -np.inf, -np.inf, wide(0), wide(0)
         for _ in range(arms.shape[1]):
             action = next_arm(arms[number], visit, upper if hopeful else lower)
             if action == NONE:
@@ -127,7 +129,7 @@ def advance(store: Store, work: int) -> None:
 
 
 @kernel(borrow=True)
-def _begin(trial: Array, nodes: Array, roots: Floats, stream: Array, work: int) -> int:
+def _begin(trial: Record, nodes: Array, roots: Floats, stream: Array, work: int) -> int:
     """Unless the gap is closed, start a trial. Returns its first node."""
     gap = 0.0
     for root in range(len(roots)):
@@ -160,7 +162,7 @@ def _signal(edges: Array, target: float, drawn: int, stream: Array) -> int:
 
 
 @kernel(borrow=True)
-def _score(bounds: Array, chance: float, target: float, drawn: int, stream: Array) -> float:
+def _score(bounds: Record, chance: float, target: float, drawn: int, stream: Array) -> float:
     """The weighted excess of the gap. Divided by an exponential draw, it wins in proportion to its size."""
     excess = chance * (bounds["upper"] - bounds["lower"] - target)
     return excess / -np.log(uniform(stream)) if drawn else excess
