@@ -115,6 +115,8 @@ class Labels:
             positions = self._positions
         except TypeError as error:
             raise InputError(f"Each {noun} must be text, a number or a tuple of them ({error}).") from None
+        if len(positions) == len(self) and set(map(type, positions)) == {str}:
+            return
         for position, label in enumerate(self):
             if is_missing(label):
                 raise InputError(f"{quoted(label)} marks a missing value, so it cannot name a {noun}.")

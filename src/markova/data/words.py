@@ -8,7 +8,7 @@ import numpy as np
 from markova.data.arrays import Array, Integers
 from markova.data.compiled import kernel
 from markova.data.errors import InputError
-from markova.data.parallel import spans
+from markova.data.parallel import map_parts, spans
 
 _NEWLINE, _SPACE, _TAB, _RETURN = b"\n \t\r"
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Knuth's multiplicative hash
@@ -40,19 +40,42 @@ class Lines(NamedTuple):
 
     def numbered(self, which: Integers | None = None) -> tuple[Integers, list[str]]:
         """An int32 code for each word, or for each of `which`, and the distinct words that they stand for."""
+        codes, spelled = self._numbered(which)
+        return codes, spelled.decode().split("\n")[:-1]
+
+    def _numbered(self, which: Integers | None = None) -> tuple[Integers, bytes]:
         edges = self.edges if which is None else self.edges.take(which, axis=0)
         eights = np.ndarray(len(self.text) - 7, "<u8", self.text, strides=(1,))
         codes, firsts = np.empty(len(edges), np.int32), np.empty((len(edges), 2), np.uint32)
-        spelled, room = np.empty(len(self.text), np.uint8), 2**15
+        spelled, room = np.empty(len(self.text), np.uint8), 2 ** max(10, min(len(edges).bit_length() - 1, 19))
         while (
             size := _number(self.text, eights, edges, np.zeros(room, np.uint32), firsts, codes, spelled)
         ) < 0:
             room *= 8
-        return codes, spelled[:size].tobytes().decode().split("\n")[:-1]
+        return codes, spelled[:size].tobytes()
 
     def word(self, at: int | np.integer) -> str:
         """One word."""
         return self.text[slice(*self.edges[at])].tobytes().decode()
+
+
+def numbered_lines(raw: bytes) -> tuple[Integers, list[str], Integers, Integers]:
+    """Of a whole text: its words' codes, the distinct words, the lines' offsets, and their numbers from 1."""
+
+    def cut(part: memoryview) -> tuple[Integers, bytes, Integers, Integers, int]:
+        lines = Lines.of(part)
+        return *lines._numbered(), np.diff(lines.offsets), lines.numbers, lines.length
+
+    codes, spelled, sizes, numbers, lengths = zip(*map_parts(cut, whole_lines(raw)), strict=True)
+    table, words = Lines.of(b"".join(spelled)).numbered()
+    firsts = np.cumsum([0, *(part.count(b"\n") for part in spelled)])
+    whole, starts = np.empty(sum(map(len, codes)), np.int32), np.cumsum([0, *map(len, codes)])
+    for own, first, start in zip(codes, firsts, starts, strict=False):
+        table[first:].take(own, out=whole[start : start + len(own)], mode="clip")
+    lines = np.concatenate(
+        [own + first for own, first in zip(numbers, np.cumsum([1, *lengths]), strict=False)]
+    )
+    return whole, words, np.append(0, np.cumsum(np.concatenate(sizes))), lines
 
 
 def whole_lines(raw: bytes, start: int = 0, stop: int | None = None) -> list[memoryview]:
@@ -61,7 +84,7 @@ def whole_lines(raw: bytes, start: int = 0, stop: int | None = None) -> list[mem
     size = stop - start
     marks = [start + mark for _, mark in spans(size, 2**17, most=max(2, size >> 21))[:-1]]
     cuts = {raw.find(b"\n", mark, stop) + 1 or stop for mark in marks}
-    return [memoryview(raw)[a:b] for a, b in pairwise(sorted({start, *cuts, stop}))]
+    return [memoryview(raw)[a:b] for a, b in pairwise([start, *sorted(cuts - {stop}), stop])]
 
 
 @kernel

@@ -14,13 +14,12 @@ from markova.data.encoding import occurring
 from markova.data.errors import InputError, quoted
 from markova.data.files import as_path, read_text, suffix
 from markova.data.labels import is_missing
-from markova.data.parallel import map_parts
 from markova.data.sequences import Sequences
-from markova.data.words import Lines, whole_lines
+from markova.data.words import numbered_lines
 
 Split = Literal["words", "characters"]
 
-# What str.split cuts at, beyond the ASCII white space that `Lines` knows.
+# What str.split cuts at, beyond the ASCII white space that `numbered_lines` knows.
 _OTHER_SPACES = [chr(point) for point in range(0x1C, 0x3001) if chr(point).isspace() and point != 0x20]
 
 
@@ -29,7 +28,7 @@ class Sentences:
     """Sentence i has the tokens `found[code]` for the codes `offsets[i]` to `offsets[i + 1]`."""
 
     codes: Integers  # int32
-    found: list[Any]  # may hold a token more than once
+    found: list[Any]  # the distinct tokens
     offsets: Integers
     split: Split
     where: Callable[[int], str] = "sentence {}".format  # a sentence's place, for messages
@@ -166,21 +165,7 @@ def _characters(text: str) -> tuple[Integers, list[str], Integers, Integers]:
 
 
 def _words(text: str) -> tuple[Integers, list[str], Integers, Integers]:
-    def cut(raw: memoryview) -> tuple[Integers, list[str], Integers, Integers, int]:
-        lines = Lines.of(raw)
-        return *lines.numbered(), lines.offsets, lines.numbers, lines.length
-
     for space in _OTHER_SPACES:
         if space in text:
             text = text.replace(space, " ")
-    found: list[str] = []
-    codes, offsets, numbers, line = [], [np.zeros(1, np.int64)], [], 1
-    for own, words, starts, places, length in map_parts(cut, whole_lines(text.encode())):
-        own += len(found)
-        codes.append(own)
-        found += words
-        if len(places):
-            offsets.append(starts[1:] + offsets[-1][-1])
-        numbers.append(places + line)
-        line += length
-    return np.concatenate(codes), found, np.concatenate(offsets), np.concatenate(numbers)
+    return numbered_lines(text.encode())

@@ -122,9 +122,7 @@ def _section(file: _File, start: int, stop: int, order: int, numbering: dict[str
         return _Rows(codes.reshape(-1, order), logs, backoffs, lines.numbers), words, lines.length, fault
 
     parts, line = [], file.line(start - 1)
-    for rows, words, length, fault in map_parts(
-        parse, whole_lines(file.raw, start, stop) or [memoryview(b"")]
-    ):
+    for rows, words, length, fault in map_parts(parse, whole_lines(file.raw, start, stop)):
         if fault:
             raise file.error(line + fault[0], fault[1])
         if order == 1:

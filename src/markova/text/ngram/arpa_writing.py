@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -48,9 +49,14 @@ def write_arpa(trie: Trie, tokens: list[Any], path: PathLike) -> None:
         for order, (first, last) in enumerate(pairwise(trie.levels.tolist()), 1):
             stream.write(f"\n\\{order}-grams:\n".encode())
             parts = [(order, start, min(start + _LINES, last)) for start in range(first, last, _LINES)]
-            for batch in range(0, len(parts), 16):
-                stream.writelines(text.data for text in map_parts(lines, parts[batch : batch + 16]))
-                advance(sum(stop - start for _, start, stop in parts[batch : batch + 16]))
+            texts: list[Any] = []
+            for batch in range(0, len(parts) + 8, 8):  # a batch is written while the next is printed
+                tasks: list[partial[Any]] = [
+                    partial(stream.writelines, texts),
+                    *(partial(lines, part) for part in parts[batch : batch + 8]),
+                ]
+                _, *texts = map_parts(lambda task: task(), tasks)
+                advance(sum(stop - start for _, start, stop in parts[batch : batch + 8]))
         stream.write(b"\n\\end\\\n")
 
 

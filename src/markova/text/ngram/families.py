@@ -40,7 +40,7 @@ def find_children(
         for at in range(len(short)):
             lasts[at] = short[at]
     count, turn = len(nodes), 0
-    found, items, guesses = np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, np.int32)
+    found, items, guesses = np.empty(count, np.int32), np.empty(count, np.uint32), np.empty(count, np.int32)
     ends = np.empty((count, 4), np.int32)  # the places left to search, and the codes that can be there
     for item in range(count):
         node = np.uint64(nodes[item])
@@ -53,7 +53,7 @@ def find_children(
         items[item] = item
     while count:
         for at in range(count):
-            item = np.uint64(items[at])
+            item = items[at]
             low, high = ends[item, 0], ends[item, 1]
             share = (codes[item] - ends[item, 2]) / max(ends[item, 3] - ends[item, 2], 1) if turn < 3 else 0.5
             guess = min(low + signed(share * (high - low)) - _WINDOW // 2, high - _WINDOW)
@@ -62,7 +62,7 @@ def find_children(
             prefetch(lasts, guesses[at] + _WINDOW - 1)
         searches, count, turn = count, 0, turn + 1
         for at in range(searches):
-            item, first = np.uint64(items[at]), guesses[at]
+            item, first = items[at], guesses[at]
             low, high, code = ends[item, 0], ends[item, 1], codes[item]
             inside = ((1 << min(high - first, _WINDOW)) - 1) >> max(low - first, 0) << max(low - first, 0)
             place = first + trailing_zeros(_matches(lasts, first, code) & inside)

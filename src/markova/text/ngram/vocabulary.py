@@ -1,7 +1,7 @@
 """A model's tokens, and sentences as their codes between the start and end marks."""
 
 from functools import cached_property
-from itertools import count, repeat
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +39,7 @@ class Vocabulary:
             return cls(
                 _in_order(list(wanted)) if isinstance(wanted, set | frozenset) else dict.fromkeys(wanted)
             )
-        whole = cls(_in_order(list(dict.fromkeys(sentences.found))))
+        whole = cls(_in_order(sentences.found))
         if wanted is None:
             return whole
         if wanted < 1:
@@ -72,9 +72,10 @@ class Vocabulary:
 
     @cached_property
     def _codes(self) -> dict[Any, int]:
-        codes = dict(zip(self.labels, count()))
+        codes = self.labels._positions
         # A file spells a model's integer tokens as text.
-        return {str(token): code for token, code in codes.items() if type(token) is int} | codes
+        spelled = {str(token): code for token, code in codes.items() if type(token) is int}
+        return spelled | codes if spelled else codes
 
 
 def _in_order(tokens: list[Any]) -> list[Any]:
