@@ -69,7 +69,8 @@ def addresses(function: Any, x: Any, rest: tuple[Any, ...], returns: Returns) ->
     x_type, rest_type = numba.typeof(x), numba.typeof(rest)
     compiled = function.overloads.get((x_type, *rest_type))
     if compiled is None:  # it has defaults, stars or a declared signature
-        compiled = _spreading(function).get_compile_result(types.undefined(x_type, rest_type))
+        _spreading(function).compile((x_type, rest_type))
+        compiled = _spreading(function).overloads[x_type, rest_type]
     return _address(_bridge(x_type, rest_type, compiled.signature.return_type, returns)), _address(compiled)
 
 

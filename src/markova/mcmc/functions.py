@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from markova.mcmc.bridge import Returns
 from markova.mcmc.layout import Layout
 
 
-@dataclass(frozen=True)
+@dataclass
 class Function:
     """One function of `x` and further arguments."""
 
@@ -26,6 +26,10 @@ class Function:
     layout: Layout
     size: int  # of the vector that it returns
     random: bool = False  # whether a generator comes before the data
+    _code: tuple[int, int] | None = field(default=None, init=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_code": None}  # addresses mean nothing to another process
 
     def __post_init__(self) -> None:
         if not callable(self.call) and not isinstance(self.call, Adapter):
@@ -47,12 +51,13 @@ class Function:
             interpreted = self.interpreted(x, out, rest)
             stack.callback(id, interpreted)  # keeps it alive
             return [0, id(interpreted), 0, 0]
-        sizes = np.array(
-            [self.size, *(n for field in self.layout.fields for n in (field.start, *field.shape))], np.intp
-        )
+        sizes = np.array([self.size, *(n for one in self.layout.fields for n in (one.start, *one.shape))])
         stack.callback(id, sizes)
-        code = bridge.addresses(self.call, self.layout.unpacked(np.zeros(len(x))), rest, self.returns)
-        return [*code, stack.enter_context(bridge.held(rest)), sizes.ctypes.data]
+        if self._code is None:
+            self._code = bridge.addresses(
+                self.call, self.layout.unpacked(np.zeros(len(x))), rest, self.returns
+            )
+        return [*self._code, stack.enter_context(bridge.held(rest)), sizes.ctypes.data]
 
     def interpreted(self, x: Floats, out: Floats, rest: tuple[Any, ...]) -> Callable[[], float]:
         """A call at the point in `x`, which writes its vector to `out` and returns its number."""

@@ -1,6 +1,11 @@
 """HMC (Neal, 2011) and multinomial NUTS (Betancourt, 2017). Momenta are whitened, so their law is N(0, I).
 
-A *particle* is three rows of the work array: a point, its momentum, and the whitened force on it.
+Where warm-up finds the target close to a normal one, the drift between kicks follows that normal's orbit
+exactly, and the kicks supply only the rest of the force (split HMC: Shahbaba and others, 2014). Steps can
+then be far longer than the leapfrog's, which is the same scheme with straight drifts.
+
+A *particle* is four rows of the work array: a point, its momentum, the force on it, and its whitened
+position about the orbit's centre, which stays 0 for straight drifts.
 """
 
 import math
@@ -8,7 +13,7 @@ from typing import Any
 
 from markova.data.arrays import Array, Floats, Integers
 from markova.engines.draws import uniform
-from markova.mcmc.moves import shape
+from markova.mcmc.moves import row_of, shape
 from markova.mcmc.target import (
     CENTRE,
     PRECISION,
@@ -20,11 +25,12 @@ from markova.mcmc.target import (
     fill_normal,
     heated,
     inner,
+    pasted,
 )
 
 # Rows of the work array. A finished subtree waits in three rows of the stack for its sibling: its first
 # momentum, its last, and their sum along it.
-_AHEAD, _BEHIND, _SPARE, _CHOSEN, _FIRST, _SUM, _STACK = 0, 3, 6, 7, 8, 9, 10
+_AHEAD, _BEHIND, _SPARE, _CHOSEN, _FIRST, _SUM, _STACK = 0, 4, 8, 9, 10, 11, 12
 _DIVERGENT = 1000.0  # an error in energy
 _LONGEST = 1024  # leapfrog steps of HMC
 
@@ -48,19 +54,18 @@ def nuts(
     """Double a path until it turns back, and draw a point of it. Returns the acceptance and the worst error."""
     size = len(block)
     start = record.energy = _launch(target, move, block, tuning, point, work, stream)
-    for row in range(3):
+    for row in range(4):
         copy(work[_AHEAD + row, : size if row else len(point)], work[_BEHIND + row])
+    step, cosine, sine = _stride(move, move.step)
     first, total = work[_FIRST, :size], work[_SUM, :size]
     copy(work[_AHEAD + 1, :size], total)
     weight, acceptance, worst, leaves, chosen_energy = 1.0, 0.0, 0.0, 0, start
     for depth in range(move.limit):
-        near, far, step = (
-            (_AHEAD, _BEHIND, move.step) if uniform(stream) < 0.5 else (_BEHIND, _AHEAD, -move.step)
-        )
+        near, far, sign = (_AHEAD, _BEHIND, 1.0) if uniform(stream) < 0.5 else (_BEHIND, _AHEAD, -1.0)
         momentum, added = work[near + 1, :size], 0.0
         _push(work, depth, work[far + 1, :size], momentum, total)  # the path so far is the new half's sibling
         for leaf in range(1 << depth):
-            energy = _leap(target, move, block, tuning, work, near, step)
+            energy = _leap(target, move, block, tuning, work, near, (sign * step, cosine, sign * sine))
             leaves += 1
             if not energy - start < _DIVERGENT:
                 record.divergent = True
@@ -70,8 +75,11 @@ def nuts(
             if uniform(stream) * added < own:
                 copy(work[near], work[_CHOSEN])
                 chosen_energy = energy
-            copy(momentum, first)
-            copy(momentum, total)
+            if depth and not leaf & 1:
+                _push(work, 0, momentum, momentum, momentum)
+                continue
+            for at in range(size):
+                first[at] = total[at] = momentum[at]
             level = 0
             while leaf >> level & 1:
                 if _merge_turns(work, level, first, momentum, total):
@@ -102,8 +110,9 @@ def hmc(
     """Follow a path, whose length varies so that it cannot resonate, and accept its end or not."""
     start = energy = record.energy = _launch(target, move, block, tuning, point, work, stream)
     step, time = move.step * (0.8 + 0.4 * uniform(stream)), math.pi * (0.25 + 0.5 * uniform(stream))
+    stride = _stride(move, step)
     for _ in range(move.length if move.length else math.ceil(min(time / step, _LONGEST))):
-        energy = _leap(target, move, block, tuning, work, _AHEAD, step)
+        energy = _leap(target, move, block, tuning, work, _AHEAD, stride)
         if not energy - start < _DIVERGENT:
             record.divergent = True
             return 0.0, energy - start
@@ -122,7 +131,7 @@ def find_step(
     grew = False
     for trial in range(60):
         start = _launch(target, move, block, tuning, point, work, stream)
-        fine = abs(_leap(target, move, block, tuning, work, _AHEAD, move.step) - start) < 0.5
+        fine = abs(_leap(target, move, block, tuning, work, _AHEAD, _stride(move, move.step)) - start) < 0.5
         if fine and ((trial and not grew) or move.step > 0.5):
             return
         move.step *= 2.0 if fine else 0.5
@@ -136,33 +145,68 @@ def _launch(
     target: Target, move: Any, block: Integers, tuning: Floats, point: Floats, work: Floats, stream: Array
 ) -> float:
     """Give the point a fresh momentum, as the particle ahead, and return its energy."""
+    size = len(block)
     copy(point, work[_AHEAD])
-    fill_normal(work[_AHEAD + 1, : len(block)], stream)
+    fill_normal(work[_AHEAD + 1, :size], stream)
+    centre, offset = row_of(tuning, size, move.room - 1), work[_SPARE, :size]
+    if move.orbits:
+        for at in range(size):
+            offset[at] = (point[block[at]] - centre[at]) / tuning[at]
+        shape(move, tuning, offset, work[_AHEAD + 3], True)
+    else:
+        for at in range(size):
+            work[_AHEAD + 3, at] = 0.0
     return _kick(target, move, block, tuning, work, _AHEAD, 0.0)
 
 
-@inner
+@pasted
+def _stride(move: Any, step: float) -> tuple[float, float, float]:
+    """A step, with the cosine and sine of its arc, or what stands for them on a straight line."""
+    return (step, math.cos(step), math.sin(step)) if move.orbits else (step, 1.0, step)
+
+
+@pasted
 def _leap(
-    target: Target, move: Any, block: Integers, tuning: Floats, work: Floats, particle: int, step: float
+    target: Target,
+    move: Any,
+    block: Integers,
+    tuning: Floats,
+    work: Floats,
+    particle: int,
+    stride: tuple[float, float, float],
 ) -> float:
-    """One leapfrog step. Returns the energy after it."""
-    point, momentum, force = work[particle], work[particle + 1, : len(block)], work[particle + 2]
-    velocity = work[_SPARE]
+    """Half a kick, a drift, and half a kick. Returns the energy after them."""
+    point, momentum, force, position = (
+        work[particle],
+        work[particle + 1],
+        work[particle + 2],
+        work[particle + 3],
+    )
+    (step, cosine, sine), orbits, drift = stride, float(move.orbits), work[_SPARE, : len(block)]
     for at in range(len(block)):
-        momentum[at] += 0.5 * step * force[at]
-    shape(move, tuning, momentum, velocity)
+        pushed, place = momentum[at] + 0.5 * step * force[at], position[at]
+        moved = (cosine - 1) * place + sine * pushed
+        drift[at], momentum[at], position[at] = moved, cosine * pushed - sine * place, place + orbits * moved
+    if move.rank:
+        shape(move, tuning, drift, force, False)
+        drift = force
     for at in range(len(block)):
-        point[block[at]] += step * tuning[at] * velocity[at]
+        point[block[at]] += tuning[at] * drift[at]
     evaluate(target, point, SLOPE)
     return _kick(target, move, block, tuning, work, particle, 0.5 * step)
 
 
-@inner
+@pasted
 def _kick(
     target: Target, move: Any, block: Integers, tuning: Floats, work: Floats, particle: int, time: float
 ) -> float:
-    """Find the force on a particle, let it act, and return the energy."""
-    point, momentum, force = work[particle], work[particle + 1], work[particle + 2]
+    """Find the force on a particle that its drift leaves out, let it act, and return the energy."""
+    point, momentum, force, position = (
+        work[particle],
+        work[particle + 1],
+        work[particle + 2],
+        work[particle + 3],
+    )
     table, pull, power = target.table, work[_SPARE, : len(block)], move.power
     slope = point[table.shape[1] :]
     for at in range(len(block)):
@@ -173,22 +217,26 @@ def _kick(
             pull[at] -= (
                 (1 - power) * tuning[at] * table[PRECISION, place] * (point[place] - table[CENTRE, place])
             )
-    shape(move, tuning, pull, force)
+    if move.rank:
+        shape(move, tuning, pull, force, False)
+        pull = force
     kinetic = 0.0
     for at in range(len(block)):
-        momentum[at] += time * force[at]
-        kinetic += momentum[at] * momentum[at]
+        rest = pull[at] + position[at]
+        pushed = momentum[at] + time * rest
+        force[at], momentum[at] = rest, pushed
+        kinetic += pushed * pushed
     return 0.5 * kinetic - heated(point, power)
 
 
-@inner
+@pasted
 def _push(work: Floats, level: int, first: Floats, last: Floats, total: Floats) -> None:
-    copy(first, work[_STACK + 3 * level])
-    copy(last, work[_STACK + 3 * level + 1])
-    copy(total, work[_STACK + 3 * level + 2])
+    row = _STACK + 3 * level
+    for at in range(len(first)):
+        work[row, at], work[row + 1, at], work[row + 2, at] = first[at], last[at], total[at]
 
 
-@inner
+@pasted
 def _merge_turns(work: Floats, level: int, first: Floats, last: Floats, total: Floats) -> bool:
     """Join a subtree to its waiting sibling. True if the two turn back, or either with the other's nearest leaf."""
     row = _STACK + 3 * level

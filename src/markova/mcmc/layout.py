@@ -139,7 +139,7 @@ def read_bounds(bounds: Any, layout: Layout) -> Floats:
                 limits[:, start:stop] = _filled(pair, shape)
         elif hasattr(bounds, "lb"):  # SciPy's Bounds
             limits[:] = _filled((bounds.lb, bounds.ub), (layout.size,))
-        elif len(bounds) == 2 and np.ndim(bounds[0]) == 0:
+        elif len(bounds) == 2 and np.ndim(bounds[0]) == np.ndim(bounds[1]) == 0:
             limits[:] = _filled(bounds, (layout.size,))
         elif len(bounds) == layout.size:
             limits[:] = np.hstack([_filled(pair, ()) for pair in bounds])

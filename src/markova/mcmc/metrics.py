@@ -13,6 +13,7 @@ from markova.data.arrays import Floats
 
 LARGEST_DENSE = 200  # coordinates, where the choice is ours
 LARGEST_RANK = 48
+_UNEXPLAINED = 0.5  # the variance of a whitened gradient that a normal may leave, in any coordinate
 _RIDGE = 1e-10
 
 
@@ -22,6 +23,19 @@ class Metric(NamedTuple):
     scales: Floats
     rows: Floats
     dense: bool = False
+    inverse: Floats | None = None  # of dense rows
+
+    def times(self, vectors: Floats, inverse: bool = False) -> Floats:
+        """Each row of `vectors` times M or its inverse."""
+        if self.dense:
+            return vectors @ (self.inverse if inverse else self.rows)
+        if not len(self.rows):
+            return vectors
+        directions, stretches = self.rows[:, :-1], self.rows[:, -1]
+        return (
+            vectors
+            + (vectors @ directions.T * (1 / (1 + stretches) - 1 if inverse else stretches)) @ directions
+        )
 
 
 def from_gradients(draws: Floats, slopes: Floats, scales: Floats, choice: str) -> Metric:
@@ -39,10 +53,23 @@ def from_gradients(draws: Floats, slopes: Floats, scales: Floats, choice: str) -
     slopes *= found
     if count > size + 4 and (choice == "dense" or (choice == "auto" and size <= LARGEST_DENSE)):
         variances, axes = _matched(draws, slopes)
-        if choice == "auto" and variances[-1] < 2 * variances[0]:  # not worth two products a step
+        if choice == "auto" and variances[-1] < 2.5 * variances[0]:  # not worth two products a step
             return diagonal
-        return Metric(found, (axes * np.sqrt(variances)) @ axes.T, True)
+        roots = np.sqrt(variances)
+        return Metric(found, (axes * roots) @ axes.T, True, (axes / roots) @ axes.T)
     return diagonal._replace(rows=_low_rank(draws, slopes))
+
+
+def nearest_normal(draws: Floats, slopes: Floats, metric: Metric) -> tuple[Floats, bool]:
+    """The mean of the normal with this metric that best explains the gradients, and whether it does so well."""
+    mean = draws.sum(axis=0) / len(draws)
+    rest = metric.times(slopes * metric.scales) + metric.times((draws - mean) / metric.scales, inverse=True)
+    shift = rest.sum(axis=0) / len(draws)
+    rest -= shift
+    worst = np.einsum("ij,ij->j", rest, rest).max() / len(draws)
+    return mean + metric.scales * metric.times(shift), bool(
+        worst < _UNEXPLAINED and shift @ shift < len(mean)
+    )
 
 
 def from_draws(draws: Floats, old: Metric) -> Metric:

@@ -28,12 +28,13 @@ from markova.mcmc.target import (
     freed,
     heated,
     inner,
+    pasted,
 )
 
 _LEAP = 0.1  # the share of an ensemble's jumps that span a whole difference, and so can change modes
 
 
-@inner
+@pasted
 def walk(
     target: Target, move: Any, block: Integers, tuning: Floats, point: Floats, work: Floats, stream: Array
 ) -> float:
@@ -42,7 +43,7 @@ def walk(
     copy(point, trial)
     if move.kind == Kind.WALK:
         fill_normal(work[2, :size], stream)
-        shape(move, tuning, work[2, :size], jump)
+        shape(move, tuning, work[2, :size], jump, False)
         for at in range(size):
             trial[block[at]] += move.step * tuning[at] * jump[at]
     elif move.kind == Kind.ENSEMBLE:  # ter Braak and Vrugt (2008)

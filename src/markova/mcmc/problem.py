@@ -94,6 +94,7 @@ class Problem:
                 name = f"The {'conditional' if isinstance(step, Gibbs) else 'proposal'} for {layout.labels[step.on[0]]}"
                 returns = Returns.VECTOR if getattr(step, "symmetric", True) else Returns.VECTOR_AND_NUMBER
                 self.functions[hook] = Function(name, function, returns, layout, len(step.on), random=True)
+        self.threadsafe = all(function.threadsafe for function in self.functions.values())
         self._description = np.vstack([plan.bounds, plan.mapped, layout.whole])
 
     def try_out(self, x: Floats) -> None:

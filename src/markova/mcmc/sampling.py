@@ -25,6 +25,7 @@ from markova.mcmc.moves import RECORD
 from markova.mcmc.problem import Plan, Problem
 from markova.mcmc.starts import started
 from markova.mcmc.target import DENSITY, KNOWN, LEVEL, NOTHING, VALUE, evaluate_all
+from markova.mcmc.warmup import serial_blas
 
 Map = Callable[[Callable[[Chain], Chunk], list[Chain]], Any]
 
@@ -145,6 +146,8 @@ def _check_same_density(problem: Problem, chains: list[Chain]) -> None:
 def _completed(problem: Problem, result: Draws, draws: int, effective: int, progress: bool | None) -> Draws:
     """Draw on until there are `draws`, and then until the effective size is reached."""
     with ExitStack() as stack:
+        if problem.threadsafe and len(result._chains) > 1:
+            stack.enter_context(serial_blas())
         if sys.stderr and sys.stderr.isatty() if progress is None else progress:
             stack.enter_context(bars.showing(bars.terminal_bar))
         result, most = (
@@ -174,7 +177,7 @@ def _extended(problem: Problem, earlier: Draws, draws: int, map_: Map | None = N
     values: Floats = np.empty((len(chains), draws, plan.layout.size))
     records: Array = np.empty((len(chains), draws), RECORD)
     values[:, :kept], records[:, :kept] = earlier._values, earlier._records
-    threadsafe = all(function.threadsafe for function in problem.functions.values())
+    threadsafe = problem.threadsafe
     map_ = map_ or (map_parts if threadsafe else map)
     total, length = plan.warmup + draws, 8 if threadsafe else 1
     try:

@@ -79,7 +79,8 @@ def _chain(
         built[name] = moves[name]
     kind, rank = built["kind"], built["rank"]
     _require(((rank >= np.where(kind == Kind.ENSEMBLE, 2, 0)) & (rank <= built["room"])).all())
-    _require(((built["dense"] == 0) | (rank == built["size"])).all())
+    rows = np.where((kind == Kind.NUTS) | (kind == Kind.HMC), 2 * rank + 1, rank)
+    _require(((built["dense"] == 0) | ((rank == built["size"]) & (rows <= built["room"]))).all())
     _require(((kind != Kind.NUTS) | ((built["limit"] >= 1) & (built["limit"] <= built["length"]))).all())
     shapes = {
         "points": (levels, 2 * size + 4),

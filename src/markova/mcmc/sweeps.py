@@ -29,6 +29,7 @@ from markova.mcmc.target import (
 from markova.mcmc.tempering import swap
 
 FIXED, TUNING, REFINING = 0, 1, 2  # phases
+_LONGEST_ARC = 1.2  # three such steps just pass half an orbit, where NUTS turns
 _ROUGH = 5.0  # an error in energy that a well-tuned step does not make on a normal target
 
 
@@ -111,18 +112,20 @@ def _apply(
         move.tried += 1
         move.accepted += chance
         if phase != FIXED and move.aim > 0:
-            _tune(move, chance, phase == REFINING and _ROUGH < error < math.inf)
+            _tune(move, chance, error if phase == REFINING else 0.0)
 
 
 @inner
-def _tune(move: Any, chance: float, rough: bool) -> None:
+def _tune(move: Any, chance: float, error: float) -> None:
     """Robbins and Monro's update of the step size. A rough path foretells divergences, so it raises the aim."""
-    if rough and move.tuned > 10:
-        move.aim = max(move.aim, min(1 - 0.7 * (1 - move.aim), 0.98))
+    if _ROUGH < error < math.inf and move.tuned > 10:
+        move.aim = max(move.aim, min(1 - 0.7 * (1 - move.aim), 0.94 if error < 20 * _ROUGH else 0.99))
     move.tuned += 1
     root = math.sqrt(move.tuned + 2.0)
     gain = 0.55 / (root * math.sqrt(root) * math.sqrt(move.aim * (1 - move.aim)))
-    move.step = min(max(move.step * math.exp(gain * (chance - move.aim)), 1e-100), 1e6)
+    move.step = min(
+        max(move.step * math.exp(gain * (chance - move.aim)), 1e-100), _LONGEST_ARC if move.orbits else 1e6
+    )
 
 
 @inner

@@ -36,13 +36,18 @@ class Target(NamedTuple):
     tallies: Integers
 
 
-def inner(function: F) -> F:
+def inner(function: F, forceinline: bool = False) -> F:
     """A part of the sampling kernel. It allocates nothing, and gets no costly wrapper for Python."""
     options = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "_nrt": False}
-    return register_jitable(no_cfunc_wrapper=True, **options)(function)
+    return register_jitable(no_cfunc_wrapper=True, forceinline=forceinline, **options)(function)
 
 
-@inner
+def pasted(function: F) -> F:
+    """An `inner` part that is run so often, with so many arrays, that calling it would cost more than it does."""
+    return inner(function, True)
+
+
+@pasted
 def copy(source: Floats, destination: Floats) -> None:
     """Overwrite the start of `destination`."""
     for at in range(len(source)):
@@ -70,7 +75,7 @@ def accepts(change: float, stream: Array) -> tuple[bool, float]:
     return uniform(stream) < chance, chance
 
 
-@inner
+@pasted
 def call(target: Target, hook: int) -> float:
     """A user's function at row X. Its vector goes to row OUT."""
     hooks, table, wholes = target.hooks, target.table, target.wholes
@@ -92,7 +97,7 @@ def freed(x: float, low: float, high: float) -> float:
     return (math.log(x - low) if low > -math.inf else 0.0) - (math.log(high - x) if high < math.inf else 0.0)
 
 
-@inner
+@pasted
 def constrain(target: Target, point: Floats) -> bool:
     """Put the user's coordinates in row X. False if they overflow or round onto a bound."""
     table, jacobian, faults = target.table, 0.0, 0

@@ -1,11 +1,13 @@
 """Warm-up: the steps' first settings, and what they learn at the end of each of a row of growing windows."""
 
 import math
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from markova.data.arrays import Array, Floats
 from markova.mcmc import metrics
@@ -76,8 +78,8 @@ def _settings(step: Step, size: int, whole: bool, warmup: int) -> dict[str, Any]
     square = size if size <= LARGEST_DENSE else 0
     if isinstance(step, Hamiltonian):
         few = min(size, LARGEST_RANK)
-        room = {"diagonal": 0, "dense": size, "low-rank": few, "auto": square or few}[step.metric]
-        shared = {"room": room, "aim": step.acceptance, "step": size**-0.25}
+        room = {"diagonal": 0, "dense": 2 * size, "low-rank": few, "auto": 2 * square or few}[step.metric]
+        shared = {"room": room + 1, "aim": step.acceptance, "step": size**-0.25}
         if isinstance(step, HMC):
             return shared | {"kind": Kind.HMC, "length": step.steps or 0}
         assert isinstance(step, NUTS)
@@ -108,6 +110,19 @@ def tuning_of(move: Any, tunings: Floats) -> tuple[Floats, Floats]:
     return tunings[start : start + size], rows.reshape(-1, size + 1)
 
 
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """BLAS's threads would take the chains' cores, and its rounding would depend on their number."""
+    with _blas().limit(limits=1):
+        yield
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@serial_blas()
 def retune(plan: Plan, chain: "Chain", window: tuple[Floats, ...]) -> tuple[Floats, ...]:
     """Give each move a new metric, and space the ladder. Returns the points that the next window may reuse."""
     trace, size = window[0] if len(window) == 1 else np.concatenate(window), plan.layout.size
@@ -127,6 +142,10 @@ def retune(plan: Plan, chain: "Chain", window: tuple[Floats, ...]) -> tuple[Floa
                     slopes = power * slopes - (1 - power) * precision * (draws - centre)
                 with suppress(np.linalg.LinAlgError):  # a chain that runs off to infinity keeps its metric
                     metric = metrics.from_gradients(draws, slopes, scales, step.metric)
+                    centre, move["orbits"] = metrics.nearest_normal(draws, slopes, metric)
+                    rows[-1, :-1] = centre
+                    if metric.dense:
+                        rows[len(scales) : -1, :-1] = metric.inverse
                 if 8 * chain.done >= plan.warmup:
                     move["limit"] = move["length"]
             elif isinstance(step, Ensemble):
