@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import jax
+import jax.extend.backend
 import jax.numpy as jnp
 import maxflow
 import numpy as np
@@ -14,6 +15,8 @@ from thrml import models
 import markova as mk
 from benchmarks.harness import SHARED, Job
 from markova.data.parallel import thread_count
+
+jax.lib.xla_bridge = jax.extend.backend  # PGMax asks for the platform where JAX used to keep it
 
 NETWORKS = ["alarm", "insurance", "hailfinder", "hepar2", "win95pts", "andes", "pigs", "munin", "link"]
 

@@ -104,7 +104,7 @@ def test_fields_and_evidence_come_back(tmp_path):
         (BIF.replace("| rain", "| snow"), "Line 5 .*no variable 'snow'"),
         (BIF.replace("0.2, 0.7", "-0.2, 1.1"), "Line 6 .*'-0.2' is not a probability"),
         (BIF.replace("0.2, 0.7", "0.2, 0.6"), "Line 6 .*sum to 0.9"),
-        (BIF.replace("0.2, 0.7", "0.9"), "Line 6 .*needs 3 probabilities here, not 2"),
+        (BIF.replace("0.2, 0.7", "0.9"), "Line 6 .*needs 3 numbers here, not 2"),
         (BIF.replace("[ 3 ]", "[ 4 ]"), "Line 3 .*should have 4"),
         (BIF.replace("( rain ) { table", "( rain | soil ) { default"), "cycle: 'rain' → 'soil' → 'rain'"),
         (UAI[:-3], "Line 14 .*ends before the table of factor 1"),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markova.data.arrays import Array, Floats, Integers, Seed
+from markova.data.arrays import Array, Floats, Seed
 from markova.data.errors import ConvergenceError
 from markova.data.parallel import map_parts
 from markova.data.progress import progress
@@ -37,7 +37,7 @@ def anneal(graph: FactorGraph, steps: int, runs: int, seed: Seed) -> Annealed:
     heats = np.linspace(0, 1, steps + 1) ** 2  # weights vary most while it is hot, so that part goes slowly
     rises, settling = np.diff(heats), max(1, steps // 10)
 
-    def run(stream: Array) -> tuple[float, Integers]:
+    def run(stream: Array) -> tuple[float, Array]:
         states, counts, stream = start.copy(), np.zeros(len(graph.unary), np.uint32), stream.copy()
         weight, done = 0.0, 0
         for length in chunks(steps, len(states)):

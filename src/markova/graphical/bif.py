@@ -123,7 +123,7 @@ class _Reader:
         states = _names(kind[2], int(kind[1]))
         self._states[name] = {state: place for place, state in enumerate(states)}
         if not len(states) == len(self._states[name]) == int(kind[1]) > 0 or "" in states:
-            problem = f"{quoted(name)} should have {kind[1]} different states, but lists {listed(states) or 'none'}."
+            problem = f"{quoted(name)} should have {kind[1]} different states, not {quoted(states)}."
             raise self._error(block.start(), problem)
 
     def _family(self, block: re.Match[str]) -> list[str]:
@@ -155,7 +155,7 @@ class _Reader:
         ):
             words, keyword = found[3].replace(",", " ").split(), (found[1] or "").lower()
             if len(words) != (wanted := size * count if keyword == "table" else size):
-                problem = f"{child} needs {counted(wanted, 'probability', 'probabilities')} here, not {len(words):,}."
+                problem = f"{child} needs {counted(wanted, 'number')} here, not {len(words):,}."
                 raise self._error(found.start(), problem)
             if keyword == "table":
                 given = {row: words[row::count] for row in range(count)}

@@ -34,7 +34,7 @@ def _information(variables: Named, rows: Array, weights: Floats) -> Floats:
     if total > _MOST_STATES:
         widest = int(variables.sizes.argmax())
         raise InputError(
-            f"The columns have {total:,} different values in all, and a tree is sought among {_MOST_STATES:,} "
+            f"The columns have {total:,} values in all, and a tree is sought among {_MOST_STATES:,} "
             f"at most. The one with most is {quoted(variables.name(widest))}."
         )
     counts, batch = np.zeros((total, total)), max(1024, 2**19 // total)

@@ -12,14 +12,14 @@ from markova.graphical.tables import Tables
 
 
 def as_conditionals(tables: Tables) -> Tables:
-    """The same with table v for variable v, and each row divided by its sum; or an error that names the place."""
+    """The same with table v for variable v, and each row divided by its sum; or an error by place."""
     names = tables.variables.names
     if tables.log or not np.diff(tables.starts).all():
         raise InputError("Each table of a network holds the probabilities of its last variable.")
     children = tables.scopes[tables.starts[1:] - 1]
     counts = np.bincount(children, minlength=len(names))
     if (counts != 1).any():
-        variable = np.argmax(counts != 1)
+        variable = int(np.argmax(counts != 1))
         raise InputError(
             f"The variable {quoted(names[variable])} has {counts[variable] or 'no'} tables. Each needs one, "
             "whose variables are its parents and then itself."

@@ -25,7 +25,7 @@ def possible_assignment(graph: FactorGraph, preference: Floats) -> Integers:
     states = favourites(graph.firsts, np.where(graph.unary > -np.inf, preference, -np.inf))
     if log_weight(graph, states) > -np.inf:
         return states
-    zeros = bounds(graph.logs == -np.inf)  # type: ignore[arg-type]
+    zeros = bounds(graph.logs == -np.inf)
     hard = only_factors(graph, zeros[graph.offsets + table_lengths(graph)] > zeros[graph.offsets])
     links, lengths, blame = incidence(hard), table_lengths(hard), np.zeros(len(graph.sizes))
     for restart in range(40):  # each begins with the variables that failed most, and has more patience

@@ -5,7 +5,7 @@ See Kolmogorov and Zabih (2004), and Boykov, Veksler and Zabih (2001).
 
 import numpy as np
 
-from markova.data.arrays import Floats, Integers
+from markova.data.arrays import Array, Floats, Integers
 from markova.data.compiled import kernel
 from markova.data.progress import progress
 from markova.graphical.flow import DOWN, RIGHT, sink_side
@@ -59,7 +59,7 @@ def _softened(lattice: Lattice) -> Lattice:
     return lattice._replace(pairwise=np.maximum(lattice.pairwise, low - cost))
 
 
-def _fused(lattice: Lattice, first: Integers, second: Integers) -> Integers:
+def _fused(lattice: Lattice, first: Array, second: Array) -> Integers:
     """The best labelling that takes each pixel from one of two."""
     rows, columns = first.shape
     capacities, excess = np.zeros(((rows + 2) * columns, 4)), np.zeros((rows + 2) * columns)
@@ -72,8 +72,8 @@ def _network(
     unary: Floats,
     pairwise: Floats,
     weights: Floats,
-    first: Integers,
-    second: Integers,
+    first: Array,
+    second: Array,
     capacities: Floats,
     excess: Floats,
 ) -> None:

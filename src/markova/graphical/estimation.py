@@ -142,8 +142,9 @@ def _even_tables(variables: Named, parents: Mapping[Any, list[Any]]) -> Tables:
     families = [[variables.index(name) for name in (*parents[child], child)] for child in variables.names]
     lengths = np.array([variables.sizes[family].prod(dtype=np.float64) for family in families])
     if lengths.sum() > MOST_DENSE_ENTRIES / 8 or max(map(len, families)) > MOST_AXES:
+        name = quoted(variables.name(int(lengths.argmax())))
         raise InputError(
-            f"The table of {quoted(variables.name(int(lengths.argmax())))} would have {lengths.max():.3g} entries. "
+            f"The table of {name} would have {lengths.max():.3g} entries. "
             "Give it fewer parents, or leave out columns, such as ids, with very many values."
         )
     starts, scopes = bounds(list(map(len, families))), np.concatenate(families)

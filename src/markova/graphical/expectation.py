@@ -23,7 +23,7 @@ class Expectation:
         _count(graph, rows[~gappy], weights[~gappy], self._counts, self._own)
         rows = rows[gappy]
         _, firsts, kinds = np.unique(rows.view(f"V{4 * rows.shape[1]}").ravel(), True, True)
-        self._rows, self._weights = rows[firsts], np.bincount(kinds, weights[gappy])
+        self._rows, self._weights = rows[firsts], np.bincount(kinds, weights[gappy]).astype(np.float64)
         self.is_complete, self._memory = not len(rows), memory
         if len(rows):
             self._needs = fitting(plan_once(graph, np.where((rows < 0).any(axis=0), graph.sizes, 1)), memory)
@@ -77,7 +77,7 @@ def _expect(
 ) -> float:
     """Overwrites `graph.unary` with each row's evidence. Counts are added if there is room for them."""
     count, total = len(graph.sizes), 0.0
-    first = np.int64(0)  # a literal would compile `propagate` again
+    first = count - count  # a literal 0 would compile `propagate` again
     for row in range(len(rows)):
         for variable in range(count):
             for state in range(graph.sizes[variable]):

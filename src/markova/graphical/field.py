@@ -48,7 +48,7 @@ class MarkovField(TabularModel):
 
     @classmethod
     def potts(cls, edges: Any, *, states: Any, coupling: Any) -> Self:
-        """Weight exp(Σ coupling) over the edges whose ends agree. `states` is their number or their labels."""
+        """Weight exp(Σ coupling) over the edges whose ends agree. `states` is a number or the labels."""
         from markova.graphical.spins import potts
 
         return cls._of(potts(edges, states, coupling))

@@ -20,10 +20,16 @@ def sink_side(capacities: Floats, excess: Floats, width: int) -> Flags:
     `capacities` is (nodes, 4). A positive `excess` is an edge from the source, a negative one to the sink.
     """
     sides, parents, queued = np.zeros((3, len(excess)), np.uint8)
-    stamps, depths, active, orphans = np.zeros((4, len(excess)), np.int32)
+    stamps, (depths, active, orphans) = np.zeros(len(excess), np.int64), np.zeros((3, len(excess)), np.uint32)
     steps = np.array([1, -1, width, -width])
     _flow(capacities, excess, steps, sides, parents, queued, stamps, depths, active, orphans)
     return sides == _SINK
+
+
+@kernel(inline=True)
+def _beside(node: int, step: int) -> int:
+    """Unsigned, which spares every look-up the test for a negative index."""
+    return np.uint64(node) + np.uint64(step)  # type: ignore[return-value]
 
 
 @kernel(borrow=True)
@@ -40,23 +46,24 @@ def _flow(
     orphans: Array,
 ) -> None:
     count, head, tail, clock = len(excess), 0, 0, 0
-    for node in range(steps[DOWN], count - steps[DOWN]):  # paths of one edge need no trees
+    for place in range(steps[DOWN], count - steps[DOWN]):  # paths of one edge need no trees
+        node = _beside(place, 0)
         for way in range(4):
-            other = node + steps[way]
+            other = _beside(node, steps[way])
             amount = max(0.0, min(min(excess[node], -excess[other]), capacities[node, way]))
             excess[node] -= amount
             excess[other] += amount
             capacities[node, way] -= amount
             capacities[other, way ^ 1] += amount
-    for node in range(count):
-        if excess[node] != 0:
-            sides[node] = _SOURCE if excess[node] > 0 else _SINK
-            parents[node], depths[node], queued[node], active[tail], tail = _ROOT, 1, 1, node, tail + 1
+    for place in range(count):
+        if excess[place] != 0:
+            sides[place] = _SOURCE if excess[place] > 0 else _SINK
+            parents[place], depths[place], queued[place], active[tail], tail = _ROOT, 1, 1, place, tail + 1
     while head != tail:
-        node, bridge = active[head], -1
+        node, bridge = _beside(active[head], 0), -1
         side = sides[node]
         for way in range(4 if side != _FREE else 0):
-            other = node + steps[way]
+            other = _beside(node, steps[way])
             if (capacities[node, way] if side == _SOURCE else capacities[other, way ^ 1]) > 0:
                 if sides[other] == _FREE:
                     sides[other], parents[other] = side, way ^ 1
@@ -72,13 +79,13 @@ def _flow(
             queued[node], head = 0, head + 1 if head + 1 < count else 0
             continue
         if side == _SINK:
-            node, bridge = node + steps[bridge], bridge ^ 1
+            node, bridge = _beside(node, steps[bridge]), bridge ^ 1
         first, last, clock = 0, _augment(capacities, excess, steps, parents, orphans, node, bridge), clock + 1
         while first != last:
-            node, first = orphans[first], first + 1 if first + 1 < count else 0
+            node, first = _beside(orphans[first], 0), first + 1 if first + 1 < count else 0
             side, best, least = sides[node], _ORPHAN, count
             for way in range(4):
-                other = node + steps[way]
+                other = _beside(node, steps[way])
                 room = capacities[other, way ^ 1] if side == _SOURCE else capacities[node, way]
                 if sides[other] == side and room > 0:
                     depth = _depth(steps, parents, stamps, depths, other, clock)
@@ -89,7 +96,7 @@ def _flow(
                 continue
             sides[node] = _FREE
             for way in range(4):
-                other = node + steps[way]
+                other = _beside(node, steps[way])
                 if sides[other] == side:
                     room = capacities[other, way ^ 1] if side == _SOURCE else capacities[node, way]
                     if room > 0 and not queued[other]:
@@ -107,10 +114,10 @@ def _augment(
     amount, lost = capacities[start, bridge], 0
     for pushing in range(2):
         for sink in range(2):
-            node = start + sink * steps[bridge]
+            node = _beside(start, sink * steps[bridge])
             while parents[node] != _ROOT:
-                way = np.int64(parents[node])
-                parent = node + steps[way]
+                way = parents[node] & 3
+                parent = _beside(node, steps[way])
                 tail, head, way = (node, parent, way) if sink else (parent, node, way ^ 1)
                 if pushing:
                     capacities[tail, way] -= amount
@@ -127,7 +134,7 @@ def _augment(
             else:
                 amount = min(amount, abs(excess[node]))
     capacities[start, bridge] -= amount
-    capacities[start + steps[bridge], bridge ^ 1] += amount
+    capacities[_beside(start, steps[bridge]), bridge ^ 1] += amount
     return lost
 
 
@@ -141,10 +148,10 @@ def _depth(steps: Array, parents: Array, stamps: Array, depths: Array, start: in
         if parents[node] == _ROOT:
             stamps[node], depths[node] = clock, 1
         else:
-            node, depth = node + steps[parents[node]], depth + 1
+            node, depth = _beside(node, steps[parents[node]]), depth + 1
     depth += depths[node]
     node, left = start, depth
     while stamps[node] != clock:
         stamps[node], depths[node] = clock, left
-        node, left = node + steps[parents[node]], left - 1
+        node, left = _beside(node, steps[parents[node]]), left - 1
     return depth

@@ -10,8 +10,9 @@ from markova.data.progress import progress
 from markova.engines.draws import streams
 from markova.graphical.constraints import possible_assignment
 from markova.graphical.graph import FactorGraph, favourites, owners
+from markova.graphical.grid_updates import grid_walker
 from markova.graphical.lattice import Lattice
-from markova.graphical.updates import GridWalker, Walker, chunks
+from markova.graphical.updates import Walker, chunks
 
 _MOST_R_HAT = 1.05
 
@@ -26,7 +27,7 @@ class Estimate(NamedTuple):
 
 def gibbs(model: FactorGraph | Lattice, sweeps: int, warmup: int, chains: int, seed: Seed) -> Estimate:
     """Converged means that several chains ran, and that split R-hat is under 1.05 for every state."""
-    walker = Walker(model) if isinstance(model, FactorGraph) else GridWalker(model)
+    walker = Walker(model) if isinstance(model, FactorGraph) else grid_walker(model)
     random = as_generator(seed)
     states, sources = _starts(model, chains, random), streams(random, chains)
     counts, halves = np.zeros((2, chains, model.unary.size), np.uint32), (sweeps // 2, sweeps - sweeps // 2)

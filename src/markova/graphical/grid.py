@@ -47,13 +47,13 @@ class GridField(GraphicalModel):
         unary, pairwise = _logs(log_unary, "log_unary"), _logs(log_pairwise, "log_pairwise")
         if unary.ndim != 3 or not unary.size or unary.shape[2] > _MOST_LABELS:
             raise InputError(
-                f"log_unary must have the shape (rows, columns, labels), with {_MOST_LABELS:,} labels at most, "
+                f"log_unary needs the shape (rows, columns, labels), with {_MOST_LABELS:,} labels at most, "
                 f"not {unary.shape}."
             )
         rows, columns, count = unary.shape
         if pairwise.shape != (count, count):
             raise InputError(
-                f"log_unary has {count} labels, so log_pairwise must be {count} by {count}, not {pairwise.shape}."
+                f"For {count} labels, log_pairwise must be {count} by {count}, not {pairwise.shape}."
             )
         if len(shut := _shut(unary)):
             raise InputError(f"log_unary forbids every label of pixel {tuple(shut[0].tolist())}.")
@@ -64,7 +64,7 @@ class GridField(GraphicalModel):
 
     @classmethod
     def ising(cls, shape: tuple[int, int], *, coupling: float, field: Any = 0.0, weights: Any = None) -> Self:
-        """Spins of -1 and 1, with weight exp(Σ coupling · sᵢ · sⱼ + Σ field · sᵢ). `field` may be an array."""
+        """Spins of -1 and 1, with weight exp(Σ coupling · sᵢ · sⱼ + Σ field · sᵢ). `field` may vary."""
         if np.shape(shape) != (2,):
             raise InputError(f"shape must be (rows, columns), not {quoted(shape)}.")
         fields = spread(field, tuple(as_count(side, "A side", 1) for side in shape), "field")
@@ -119,7 +119,8 @@ class GridField(GraphicalModel):
         return frame_of({"state": self.states, "pixels": favoured, **beside})
 
     def _headline(self) -> str:
-        return f"GridField of {self.shape[0]:,} by {self.shape[1]:,} pixels with {counted(len(self.states), 'state')}"
+        rows, columns = self.shape
+        return f"GridField of {rows:,} by {columns:,} pixels with {counted(len(self.states), 'state')}"
 
     def _parts(self) -> dict[str, Any]:
         tables = {"log_unary": self._own.unary, "log_pairwise": self._own.pairwise}

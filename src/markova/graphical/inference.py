@@ -97,7 +97,7 @@ class Inference(Model):
 
     @property
     def most_probable(self) -> Any:
-        """The best assignment found. Unless the method is itself a search, it is sought when first asked for."""
+        """The best assignment found. Unless the method is a search, it is sought when first asked for."""
         return self._model._variables.assignment(frozen(self._found().states))
 
     @property
@@ -115,7 +115,7 @@ class Inference(Model):
         return self._rows(len(self._model._variables.sizes))
 
     def _preview(self) -> "pl.DataFrame":
-        return self._rows(min(len(self._model._variables.sizes), 2000))
+        return self.summary() if len(self._model._variables.sizes) <= 2000 else self._rows(20).head(20)
 
     def _rows(self, count: int) -> "pl.DataFrame":
         named = self._model._variables
@@ -130,7 +130,8 @@ class Inference(Model):
         return self._best
 
     def _headline(self) -> str:
-        return f"{self._model._headline()}, by {SPELLED[self.method]}{'' if self.converged else ', not converged'}"
+        verdict = "" if self.converged else ", not converged"
+        return f"{self._model._headline()}, by {SPELLED[self.method]}{verdict}"
 
     def _parts(self) -> dict[str, Any]:
         names = ("model", "evidence", "method", "converged", "laws", "log_partition", "error", "iterations")
@@ -149,4 +150,5 @@ class Inference(Model):
             raise InputError("its answers do not match its model")
         if states.shape != sizes.shape or (states < 0).any() or (states >= sizes).any():
             raise InputError("its assignment does not match its model")
-        return cls(**parts | flat | {"best": best._replace(states=states)})
+        checked: dict[str, Any] = {**parts, **flat, "best": best._replace(states=states)}
+        return cls(**checked)

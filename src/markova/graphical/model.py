@@ -166,7 +166,7 @@ class GraphicalModel(Model):
         return structure.separated(self._bearing_on(np.concatenate(sets)), *sets)
 
     def write(self, path: PathLike) -> None:
-        """Write a .uai file, which numbers variables and states; or for a network a .bif file, which names them."""
+        """Write a .uai file, which keeps no names; or for a network a .bif file, which does."""
         from markova.graphical.formats import write_model
 
         write_model(self, path)

@@ -163,8 +163,8 @@ class BayesNet(TabularModel):
         )
 
     def _headline(self) -> str:
-        count = len(self.variables)
-        return f"BayesNet with {counted(count, 'variable')} and {counted(len(self._graph.scopes) - count, 'arc')}"
+        arcs = counted(len(self._graph.scopes) - len(self.variables), "arc")
+        return f"BayesNet with {counted(len(self.variables), 'variable')} and {arcs}"
 
     @cached_property
     def _factors(self) -> list[tuple[tuple[Any, ...], Floats]]:
@@ -179,7 +179,7 @@ class BayesNet(TabularModel):
     def _planned(
         self, evidence: Floats, memory: float, about: Integers | None = None, keep: bool = True
     ) -> tuple[FactorGraph, Layout]:
-        """A table sums to 1 unless its variable leads to the question or the evidence. So it may be dropped."""
+        """A variable that leads to neither the question nor the evidence sums out to 1, so it can go."""
         if about is None:
             return super()._planned(evidence, memory, about, keep)
         with suppress(TooWide):

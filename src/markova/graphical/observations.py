@@ -75,14 +75,14 @@ def _table(data: Any, names: Labels | None) -> "tuple[Table, list[Any]]":
         positional = names is not None and not all(isinstance(name, int) for name in names)
         if positional and len(names or ()) != cells.shape[1]:
             raise InputError(
-                f"The data has {cells.shape[1]:,} columns for {len(names or ()):,} variables. Name them in a frame."
+                f"The data has {cells.shape[1]:,} columns for {len(names or ()):,} variables. Name them."
             )
         data = dict(zip((names if positional else None) or range(cells.shape[1]), cells.T, strict=True))
     if not isinstance(data, Mapping):
         table = read_table(data, wanted=[str(name) for name in names or ()][:1], header=True)
         own = {str(key): key for key in data.columns} if is_frame(data) else {}
         return table, [own.get(name, name) for name in table.names]
-    columns = []
+    columns: list[Column] = []
     for key, values in data.items():
         if isinstance(values, str) or not np.iterable(values):
             values = [values]

@@ -17,6 +17,7 @@ from markova.graphical.graph import FactorGraph, owners
 HOPELESS = 2.0**62  # entries in all cliques, at which an order is given up
 _SHARE = 0.15  # steps of search for each entry of the best order's cliques
 _MOST_EFFORT = 4e7
+_BEYOND_REPAIR = 2.0**48  # entries that no luck will bring within reach
 
 
 class Order(NamedTuple):
@@ -34,7 +35,7 @@ def best_order(graph: FactorGraph, sizes: Integers, ceiling: float = HOPELESS) -
     bits, arities = np.log2(sizes), np.diff(graph.starts)
     room = 64 + 2 * int(np.minimum(arities, 64) @ (arities - 1).clip(0, 64))
     best, spent = None, 0.0
-    for weights, noise, bias in _trials(graph, sizes):
+    for trial, (weights, noise, bias) in enumerate(_trials(graph, sizes)):
         while True:
             *parts, entries, effort = _eliminate(
                 graph.starts, graph.scopes, bits, weights, noise, bias, ceiling, room
@@ -46,8 +47,8 @@ def best_order(graph: FactorGraph, sizes: Integers, ceiling: float = HOPELESS) -
             variables, cuts, separators = parts
             best, ceiling = Order(variables, cuts, separators[: cuts[-1]], entries, effort), entries
         spent += effort + 5000
-        # A sweep always gets its turn on a costly graph, because on long strips nothing else comes close.
-        if spent > _SHARE * ceiling or (spent > _MOST_EFFORT and (noise != 1).any()):
+        # The sweep always gets its turn on a costly graph, because on grids nothing else comes close.
+        if spent > _SHARE * ceiling or (trial and (spent > _MOST_EFFORT or ceiling > _BEYOND_REPAIR)):
             break
     return best
 

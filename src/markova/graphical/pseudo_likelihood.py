@@ -1,4 +1,4 @@
-"""A pairwise field that best predicts each variable from its neighbours (Besag, 1975). The problem is convex."""
+"""A pairwise field that best predicts each variable from its neighbours (Besag, 1975)."""
 
 import math
 from itertools import combinations
@@ -32,7 +32,7 @@ def fit_pairwise(data: Any, edges: Any, states: Any, l2: float, weight: str | No
     members, history = incidence(graph), list[float]()
     parts = spans(len(rows), max(16, 200_000 // len(graph.scopes)), most=16)
 
-    def objective(logs: Floats) -> tuple[float, Floats]:
+    def objective(logs: Floats) -> tuple[Any, Floats]:
         def score(span: tuple[int, int]) -> tuple[float, Floats]:
             slopes, part = np.zeros(len(logs)), slice(*span)
             return _score(
@@ -78,7 +78,7 @@ def _problem(data: Any, edges: Any, states: Any, weight: str | None) -> tuple[Ta
     )
     if length > _MOST_ENTRIES:
         raise InputError(
-            f"The field would have {length:,} potentials, and the limit is {_MOST_ENTRIES:,}. Give fewer edges=."
+            f"The field would have {length:,} potentials, of {_MOST_ENTRIES:,} allowed. Give fewer edges=."
         )
     ends = np.array(list(combinations(range(count), 2) if pairs is None else joined), np.int64)
     starts, scopes = bounds([1] * count + [2] * len(ends)), np.append(np.arange(count), ends)

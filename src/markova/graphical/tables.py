@@ -131,9 +131,8 @@ class Tables:
                 if self.log
                 else "Entries must be finite and not negative."
             )
-            raise InputError(
-                f"The factor on {listed(self.names(factor))} has {values[good.argmin()]:g} at {', '.join(states)}. {rule}"
-            )
+            entry = f"{values[good.argmin()]:g} at {', '.join(states)}"
+            raise InputError(f"The factor on {listed(self.names(factor))} has {entry}. {rule}")
         return self
 
     def reordered(self, factors: Integers) -> "Tables":

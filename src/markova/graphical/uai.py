@@ -117,7 +117,8 @@ def read_evidence(path: PathLike, variables: Variables) -> dict[Any, Any]:
     if len(words.words) - words.at != 2 * count:
         raise words.error(
             f"{counted(count, 'pair')} of a variable and a state should follow, but there are "
-            f"{counted(len(words.words) - words.at, 'number')}. The file may be cut off, or hold several sets of evidence."
+            f"{counted(len(words.words) - words.at, 'number')}. The file may be cut off, or hold "
+            "several sets of evidence."
         )
     for _ in range(count):
         variable = words.whole("a variable", 0, len(variables.sizes) - 1)
@@ -135,5 +136,5 @@ def write_evidence(path: PathLike, variables: Variables, logs: Floats) -> None:
         raise InputError(
             f"A .evid file holds only states, and the evidence on {quoted(variables.name(soft[0]))} is none."
         )
-    pairs = [f" {variable} {variables.law_of(logs, variable).argmax()}" for variable in touched]
+    pairs = [f" {variable} {variables.law_of(logs, variable).argmax()}" for variable in touched.tolist()]
     write_text(path, f"{len(pairs)}{''.join(pairs)}\n")

@@ -8,7 +8,6 @@ from markova.data.arrays import Array, Floats, Integers
 from markova.data.compiled import kernel
 from markova.engines.draws import uniform
 from markova.graphical.graph import FactorGraph, Incidence, cursors, incidence, log_weight
-from markova.graphical.lattice import Lattice, planes
 
 _CHUNK = 2**22  # updates between chances to press Ctrl-C
 
@@ -56,25 +55,6 @@ class Walker:
         return states
 
 
-class GridWalker:
-    """Moves labellings of a mild grid, in plain numbers, the squares of one checkerboard colour at a time."""
-
-    def __init__(self, lattice: Lattice) -> None:
-        self._unary = planes(lattice.unary)[0].transpose(0, 2, 1).copy()
-        table = np.exp(lattice.pairwise - lattice.pairwise.max())
-        # By a neighbour's label, for one before the pixel and one after it. The last label is the border's.
-        self._tables = np.pad(np.stack([table, table.T]), ((0, 0), (0, 1), (0, 0)), constant_values=1).copy()
-
-    def sweep(self, states: Integers, sweeps: int, stream: Array, counts: Array) -> None:
-        """Redraw every pixel so many times, adding the labels drawn to `counts`."""
-        rows, columns, labels = self._unary.shape
-        framed = np.full((rows + 2, columns + 2), labels, np.uint32)
-        framed[1:-1, 1:-1] = states.reshape(rows, columns)
-        counts = counts.reshape(self._unary.shape)
-        _sweep_grid(self._unary, self._tables, framed, sweeps, stream, np.empty(labels), counts)
-        states[:] = framed[1:-1, 1:-1].ravel()
-
-
 @kernel(borrow=True)
 def _sweep(
     graph: FactorGraph,
@@ -118,34 +98,3 @@ def _sweep(
                 for link in range(links.heads[variable], links.heads[variable + 1]):
                     places[links.factors[link]] += (new - old) * links.strides[link]
         totals[sweep] = total
-
-
-@kernel(borrow=True)
-def _sweep_grid(
-    unary: Floats, tables: Floats, framed: Array, sweeps: int, stream: Array, sums: Floats, counts: Array
-) -> None:
-    rows, columns, labels = unary.shape
-    before, after, one = tables[0], tables[1], np.uint64(1)
-    for half in range(2 * sweeps):
-        for row in range(rows):
-            above, line, below = framed[row][1:], framed[row + 1], framed[row + 2][1:]
-            own, tally = unary[row], counts[row]
-            for column in range((row + half) & 1, columns, 2):
-                at = np.uint64(column)
-                up, left, down, right = above[at], line[at], below[at], line[at + one + one]
-                if labels == 2:  # unrolled, which halves the time
-                    low = own[at, 0] * before[up, 0] * before[left, 0] * after[down, 0] * after[right, 0]
-                    high = own[at, 1] * before[up, 1] * before[left, 1] * after[down, 1] * after[right, 1]
-                    new = np.uint64(low <= (low + high) * uniform(stream))
-                else:
-                    whole, new = 0.0, np.uint64(0)
-                    for k in range(labels):
-                        whole += (
-                            own[at, k] * before[up, k] * before[left, k] * after[down, k] * after[right, k]
-                        )
-                        sums[k] = whole
-                    whole *= uniform(stream)
-                    for k in range(labels - 1):
-                        new += np.uint64(sums[k] <= whole)
-                line[at + one] = new
-                tally[at, new] += 1

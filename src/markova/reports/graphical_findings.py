@@ -93,7 +93,8 @@ class Comparison:
             verdict = "converged" if result.converged else "did not converge"
             steps = counted(result.iterations, "round" if result.method == "graph_cut" else "sweep")
             sentences.append(
-                f"The answers are approximate, by {SPELLED[result.method]}, which {verdict} in {steps}.{error}"
+                f"The answers are approximate, by {SPELLED[result.method]}, which {verdict} "
+                f"in {steps}.{error}"
             )
             if not result.converged:
                 sentences.append(_ADVICE[result.method])

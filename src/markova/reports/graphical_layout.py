@@ -1,4 +1,4 @@
-"""Places for the nodes of a small graph: on staggered rows, with short edges that avoid nodes and each other."""
+"""Places for the nodes of a small graph: staggered rows, and short edges that avoid nodes and each other."""
 
 import numpy as np
 
@@ -23,7 +23,7 @@ def arranged(count: int, edges: Integers, directed: bool) -> Floats:
     places = np.array(cells)
     cost = _cost(spots[places], edges)
     for heat in np.geomspace(2, 0.03, _MOVES * count if len(edges) else 0):
-        node, trial = random.integers(count), places.copy()
+        node, trial = int(random.integers(count)), places.copy()
         cell = (places[node] + random.integers(-2 * columns, 2 * columns + 1)) % len(spots)
         trial[places == cell], trial[node] = places[node], cell
         if directed and (rows[trial[edges[:, 0]]] >= rows[trial[edges[:, 1]]]).any():

@@ -32,7 +32,7 @@ def graph_plot(found: Comparison) -> Plot:
     if isinstance(model, BayesNet):
         shown = model._parents_first[np.isin(model._parents_first, shown)]
         places = {variable: place for place, variable in enumerate(shown.tolist())}
-        pairs = [(places[p], places[v]) for v in places for p in model._tables.scope(v)[:-1] if p in places]
+        pairs = [[places[p], places[v]] for v in places for p in model._tables.scope(v)[:-1] if p in places]
     else:
         pairs = np.argwhere(np.triu(model._links[shown][:, shown].toarray())).tolist()
     edges = np.array(pairs, np.int64).reshape(-1, 2)
@@ -53,7 +53,7 @@ def graph_plot(found: Comparison) -> Plot:
 
     def draw(figure: "Figure") -> None:
         arrows, font = (
-            [Arrow(*edge, 0.12) for edge in edges.tolist()],
+            [Arrow(source, target, 0.12) for source, target in edges.tolist()],
             10 if figure.get_figwidth() > 6 or len(shown) < 7 else 7,
         )
         network(
@@ -67,7 +67,8 @@ def graph_plot(found: Comparison) -> Plot:
             font=font,
         )
 
-    caption = f"Each variable shows its {'state in the best assignment found' if laws is None else 'likeliest state'}."
+    note = "state in the best assignment found" if laws is None else "likeliest state"
+    caption = f"Each variable shows its {note}."
     if found.touched.any():
         caption += " Orange marks the evidence" + (
             ", and blue what it moves by 1% or more." if found.before else "."
