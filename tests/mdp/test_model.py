@@ -220,3 +220,29 @@ def test_a_reward_process_does_not_rest_on_an_unseen_row():
     with pytest.raises(mk.InputError, match="what follows 'buy'"):
         mk.RewardProcess(chain, {"buy": 5}, discount=1)
     assert_allclose(mk.RewardProcess(chain, {"buy": 5}, discount=1, terminal="buy").values(), 5)
+
+
+def test_large_sparse_matrices_are_checked_and_never_changed():
+    size = 15_000
+    columns = np.sort([np.arange(size), (np.arange(size) + 1) % size], axis=0).T.ravel().astype(np.int32)
+
+    def ring(change=lambda matrix: None):
+        offsets = np.arange(0, 2 * size + 1, 2, dtype=np.int32)
+        matrix = sparse.csr_array((np.full(2 * size, 0.500001), columns.copy(), offsets))
+        change(matrix)
+        return matrix
+
+    given = ring()
+    mdp = mk.MDP([given], np.arange(size), discount=0.5)
+    assert (given.data == 0.500001).all()
+    given.data[:] = 0
+    assert_allclose(mdp.transitions[0].data, 0.5)
+    repeated = mk.MDP([ring(lambda matrix: matrix.indices.put(1, 0))], 0, discount=0.5).transitions[0]
+    assert (repeated[0, 0], repeated.nnz) == (1, 2 * size - 1)
+    for change, message in (
+        (lambda matrix: matrix.indices.put(-1, size), "not a valid sparse"),
+        (lambda matrix: matrix.indptr.put(5, 10**9), "not a valid sparse"),
+        (lambda matrix: matrix.data.put([2, 3], [1.5, -0.5]), "state 1 leads to 2 is -0.5"),
+    ):
+        with pytest.raises(mk.InputError, match=message):
+            mk.MDP([ring(change)], 0, discount=0.5)

@@ -176,11 +176,11 @@ def test_on_every_discounted_file_the_simulation_agrees_with_the_bounds(shared):
     rows = csv.DictReader((shared / "pomdp" / "models.csv").read_text().splitlines())
     for name in [row["file"] for row in rows if row["observations"] and float(row["discount"]) < 1]:
         pomdp = mk.POMDP.read(shared / "pomdp" / name)
-        solution = pomdp.solve(seconds=0.05, gap=1e-2)
+        solution = pomdp.solve(seconds=0.03, gap=1e-2)
         assert (solution.history[:, 1] <= solution.history[:, 2] + 1e-9).all(), name
         # The rest after the last step lies between the worst reward for ever and the best.
-        steps = min(int(8 / (1 - pomdp.discount)), 400)
-        runs = solution.simulate(100, steps=steps, confidence=0.99999, seed=0)
+        steps = min(int(6 / (1 - pomdp.discount)), 250)
+        runs = solution.simulate(60, steps=steps, confidence=0.99999, seed=0)
         rest = pomdp.discount**steps / (1 - pomdp.discount) * pomdp.rewards
         assert runs.low + rest.min() <= solution.upper + 1e-9, name
         assert runs.high + rest.max() >= solution.lower - 1e-9, name

@@ -1,6 +1,6 @@
 """Everything that can happen in a decision process, checked once whichever way it was given."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -9,9 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from markova.data.arrays import Flags, Floats, Integers, as_floats
+from markova.data.compiled import kernel
 from markova.data.errors import InputError, listed, quoted
 from markova.data.labels import Labels
 from markova.data.matrices import TOLERANCE
+from markova.data.parallel import map_parts, spans
 from markova.mdp.bellman import EPSILON
 from markova.mdp.choices import Choices, starts
 from markova.mdp.pairs import STOP, Pairs
@@ -80,10 +82,11 @@ class Dynamics(Pairs):
         if self.terminated is not None:
             ends |= self.ending() > 0
             matrix = self.matrix(self.probabilities * ~self.terminated)
-        if self.terminated is not None or not matrix.has_canonical_format:
+        if self.terminated is not None or not all(self._by_parts(rows_rise, self.targets)):
             matrix = matrix.copy()
             matrix.sum_duplicates()
             matrix.eliminate_zeros()
+        matrix.has_canonical_format = True
         return Choices(self.first, matrix, -self.rewards if costs else self.rewards, ends)
 
     def ending(self) -> Floats:
@@ -107,9 +110,15 @@ class Dynamics(Pairs):
     def _expected(self, values: Floats | Flags) -> Floats:
         return self.matrix(self.probabilities * values) @ np.ones(len(self.states))
 
+    def _by_parts(self, function: Callable[[Integers, Any], Any], entries: Any) -> list[Any]:
+        """A kernel's result for each run of pairs, given their offsets and an entry for every outcome."""
+        pairs = len(self.rewards)
+        parts = spans(pairs, max(1, pairs * 500_000 // max(len(entries), 1)))
+        return map_parts(lambda part: function(self.offsets[part[0] : part[1] + 1], entries), parts)
+
     def _normalise(self) -> None:
-        chances = self.probabilities
-        if not chances.min(initial=0) >= 0:
+        chances, sums = self.probabilities, np.concatenate(self._by_parts(_row_sums, self.probabilities))
+        if np.isnan(sums).any():
             entry = np.argmin(chances >= 0)
             pair = np.searchsorted(self.offsets, entry, side="right") - 1
             raise InputError(
@@ -117,7 +126,7 @@ class Dynamics(Pairs):
                 f"{quoted(self.states[self.targets[entry]])} is {chances[entry]}. "
                 "It must be a number from 0 to 1."
             )
-        sums = np.where(self.pair_actions == STOP, 1.0, self.matrix() @ np.ones(len(self.states)))
+        sums[self.pair_actions == STOP] = 1.0
         misses, lengths = np.abs(sums - 1), np.diff(self.offsets)
         if misses.max() > TOLERANCE + 1e-12:
             pair = np.argmax(misses > TOLERANCE + 1e-12)
@@ -213,3 +222,27 @@ def check_size(outcomes: int) -> None:
     """Refuse a model too large for 32-bit indices."""
     if outcomes > MOST_OUTCOMES:
         raise InputError(f"The model has {outcomes:,} transitions; the limit is {MOST_OUTCOMES:,}.")
+
+
+@kernel(borrow=True)
+def rows_rise(offsets: Integers, columns: Integers) -> bool:
+    """Whether the columns rise within each row, which is so if they fall only where a row begins."""
+    own, falls = columns[offsets[0] : offsets[-1]], 0
+    for entry in range(len(own) - 1):
+        falls += own[entry + 1] <= own[entry]
+    for row in range(len(offsets) - 1):
+        if offsets[0] < offsets[row] < offsets[row + 1]:
+            falls -= columns[offsets[row]] <= columns[offsets[row] - 1]
+    return falls == 0
+
+
+@kernel(reorder=True)
+def _row_sums(offsets: Integers, entries: Floats) -> Floats:
+    """The sum of each row, or NaN if it has a negative entry."""
+    sums = np.empty(len(offsets) - 1)
+    for row in range(len(sums)):
+        total = 0.0
+        for entry in range(np.uint32(offsets[row]), np.uint32(offsets[row + 1])):
+            total += entries[entry] if entries[entry] >= 0 else np.nan
+        sums[row] = total
+    return sums

@@ -1,6 +1,6 @@
 """A decision process from a matrix for each action."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,11 @@ from markova.data.errors import InputError, quoted
 from markova.data.labels import Labels, by_label
 from markova.data.matrices import Labelled, arranged, as_csr, as_matrix, as_square, dense
 from markova.data.parallel import map_parts
-from markova.mdp.dynamics import Dynamics, check_size, terminal_values
+from markova.mdp.dynamics import Dynamics, check_size, rows_rise, terminal_values
 from markova.mdp.pairs import STOP
 
 _AXES = ("asn", "san", "as", "sa")
+_LARGE = 20_000  # entries
 
 
 def from_arrays(
@@ -35,29 +36,24 @@ def from_arrays(
     for action, part in enumerate(given):
         if isinstance(part, Labelled) and part.rows is not None and allowed is None:
             usable[:, action] &= part.rows.find(states) >= 0
-    lengths = np.column_stack([_row_lengths(matrix) for matrix in matrices]) * usable
+    lengths = np.array(_map(lambda a: _row_lengths(matrices[a]), len(actions), matrices[0])).T * usable
     finals = terminal_values(terminal, states, ~lengths.any(axis=1), own)
     stops = ~np.isnan(finals)
     usable[stops] = lengths[stops] = False
     check_size(int(lengths.sum()))
 
-    slots = np.column_stack([stops, usable])  # a pair a slot, with STOP first
-    offsets = np.append(0, np.cumsum(np.column_stack([0 * stops, lengths])[slots])).astype(np.int32)
-    places = np.where(usable, offsets[np.cumsum(slots).reshape(slots.shape)[:, 1:] - 1], -1)
+    first = np.append(0, np.cumsum(np.count_nonzero(usable, axis=1) + stops)).astype(np.int32)
+    pair_actions, offsets = np.full(first[-1], STOP, np.int32), np.zeros(first[-1] + 1, np.int32)
+    paid, places = np.empty(first[-1]), np.full((len(actions), len(states)), -1, np.int32)
+    tables = (np.require(part, requirements=["C", "W"]) for part in (usable, lengths.astype(np.int32), table))
+    _lay_out(*tables, finals, pair_actions, offsets, paid, places)
     targets, probabilities = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
-    map_parts(lambda a: _place(matrices[a], places[:, a].copy(), targets, probabilities), range(len(actions)))
-    owners, pair_actions = np.nonzero(slots)
-    return Dynamics(
-        states,
-        actions,
-        np.append(0, np.cumsum(slots.sum(axis=1))).astype(np.int32),
-        (pair_actions + STOP).astype(np.int32),
-        np.column_stack([finals, table])[slots],
-        offsets,
-        targets,
-        probabilities,
-        None if payoffs is None else _picked(payoffs, owners, pair_actions + STOP, offsets, targets),
-    )
+    _map(lambda a: _place(matrices[a], places[a], targets, probabilities), len(actions), matrices[0])
+    picked = None
+    if payoffs is not None:
+        owners = np.repeat(np.arange(len(states)), np.diff(first))
+        picked = _picked(payoffs, owners, pair_actions, offsets, targets)
+    return Dynamics(states, actions, first, pair_actions, paid, offsets, targets, probabilities, picked)
 
 
 def action_matrices(
@@ -70,9 +66,9 @@ def action_matrices(
         )
     parts, actions, axes = split_by_action(transitions, actions, axes, "transitions")
     names = [f"the transitions of {quoted(action)}" for action in actions]
-    given = [
-        part if _is_vector(part) else _matrix(part, name) for part, name in zip(parts, names, strict=True)
-    ]
+    given = _map(
+        lambda a: parts[a] if _is_vector(parts[a]) else _matrix(parts[a], names[a]), len(parts), parts[0]
+    )
     states = _states(given, states)
     matrices = [_square(part, states, name) for part, name in zip(given, names, strict=True)]
     return given, matrices, states, actions, axes
@@ -167,7 +163,30 @@ def _matrix(part: Any, name: str) -> Labelled:
         part = {state: row if isinstance(row, Mapping) else {row: 1.0} for state, row in part.items()}
     if isinstance(part, np.ndarray) and part.dtype == np.float64 and part.ndim == 2 and part.size:
         return Labelled(part)  # a slice of a 3-D array need not be copied
+    is_csr = sparse.issparse(part) and part.format == "csr" and part.ndim == 2 and part.dtype == np.float64
+    if is_csr and _is_canonical(part):
+        return Labelled(sparse.csr_array(part))  # nor this, since its entries are only read
     return as_matrix(part, name)
+
+
+def _is_canonical(matrix: Matrix) -> bool:
+    """Whether `as_matrix` would do no more than copy a CSR matrix."""
+    offsets, columns, entries = arrays = matrix.indptr, matrix.indices, matrix.data
+    return (
+        len(entries) >= _LARGE  # a smaller copy is quicker than compiling
+        and offsets.dtype == columns.dtype == np.int32
+        and all(array.flags.carray for array in arrays)
+        and (len(offsets), offsets[0], offsets[-1], len(columns))
+        == (matrix.shape[0] + 1, 0, *[len(entries)] * 2)
+        and bool((offsets[:-1] <= offsets[1:]).all())
+        and _is_ordered(offsets, columns, entries, matrix.shape[1])
+    )
+
+
+def _map(function: Callable[[int], Any], actions: int, example: Any) -> list[Any]:
+    """A result for each action, on all threads if their matrices are large enough for that to pay."""
+    is_large = (sparse.issparse(example) or isinstance(example, np.ndarray)) and example.size >= _LARGE
+    return map_parts(function, range(actions)) if is_large else [function(a) for a in range(actions)]
 
 
 def _states(given: list[Any], states: Any) -> Labels:
@@ -226,7 +245,10 @@ def _allowed(allowed: Any, states: Labels, actions: Labels) -> Flags:
 
 
 def _row_lengths(matrix: Matrix) -> Integers:
-    return np.diff(matrix.indptr) if sparse.issparse(matrix) else np.count_nonzero(matrix, axis=1)
+    if sparse.issparse(matrix):
+        return np.diff(matrix.indptr)
+    nonzero = matrix != 0
+    return np.full(len(matrix), matrix.shape[1]) if nonzero.all() else nonzero.sum(axis=1, dtype=np.int32)
 
 
 def _place(matrix: Matrix, places: Integers, targets: Integers, probabilities: Floats) -> None:
@@ -249,11 +271,54 @@ def _picked(
     return picked
 
 
+@kernel(borrow=True)
+def _is_ordered(offsets: Integers, columns: Integers, entries: Floats, width: int) -> bool:
+    """Whether no entry is 0, and each row's columns rise and lie within the matrix."""
+    faults = 0
+    for entry in range(len(columns)):
+        faults += (entries[entry] == 0) | (columns[entry] < 0) | (columns[entry] >= width)
+    return faults == 0 and rows_rise(offsets, columns)
+
+
+@kernel(borrow=True)
+def _lay_out(
+    usable: Flags,
+    lengths: Integers,
+    table: Floats,
+    finals: Floats,
+    actions: Integers,
+    offsets: Integers,
+    rewards: Floats,
+    places: Integers,
+) -> None:
+    """Give each pair its action, its reward and the place of its outcomes. A terminal state has one pair."""
+    pair = 0
+    for state in range(len(usable)):
+        if not np.isnan(finals[state]):
+            rewards[pair], offsets[pair + 1] = finals[state], offsets[pair]
+            pair += 1
+        for action in range(usable.shape[1]):
+            if usable[state, action]:
+                actions[pair], rewards[pair], places[action, state] = (
+                    action,
+                    table[state, action],
+                    offsets[pair],
+                )
+                offsets[pair + 1] = offsets[pair] + lengths[state, action]
+                pair += 1
+
+
 @kernel
 def _place_dense(matrix: Floats, places: Integers, targets: Integers, probabilities: Floats) -> None:
     for row in range(len(places)):
-        place = places[row]
-        for column in range(matrix.shape[1] if place >= 0 else 0):
+        place, zeros = places[row], 0
+        width = matrix.shape[1] if place >= 0 else 0
+        for column in range(width):
+            zeros += matrix[row, column] == 0
+        for column in range(0 if zeros else width):  # a full row is a plain copy, which is vectorised
+            at = np.uint64(place + column)
+            targets[at], probabilities[at] = column, matrix[row, column]
+        for column in range(width if zeros else 0):
             if matrix[row, column] != 0:
                 targets[np.uint32(place)], probabilities[np.uint32(place)] = column, matrix[row, column]
                 place += 1
@@ -269,6 +334,7 @@ def _place_sparse(
     probabilities: Floats,
 ) -> None:
     for row in range(len(places)):
-        for step in range(offsets[row + 1] - offsets[row] if places[row] >= 0 else 0):
-            targets[places[row] + step] = columns[offsets[row] + step]
-            probabilities[places[row] + step] = entries[offsets[row] + step]
+        place = np.uint32(places[row])
+        for entry in range(np.uint32(offsets[row]), np.uint32(offsets[row + (places[row] >= 0)])):
+            targets[place], probabilities[place] = columns[entry], entries[entry]
+            place = np.uint32(place + 1)
