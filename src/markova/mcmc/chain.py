@@ -1,5 +1,6 @@
 """One chain's whole state, and `advance`, which is all that a worker needs to run."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -11,7 +12,9 @@ from markova.mcmc.hamiltonian import work_rows
 from markova.mcmc.moves import RECORD, Kind
 from markova.mcmc.problem import Problem, apart
 from markova.mcmc.target import INVALID
-from markova.mcmc.warmup import retune, stage
+from markova.mcmc.warmup import retune, serial_blas, stage
+
+_SMALL = 20  # coordinates, for which BLAS starts no threads anyway
 
 
 @dataclass
@@ -71,7 +74,8 @@ def advance(problem: Problem, stop: int, chain: Chain) -> Chunk:
             if now.traced:
                 chain.window += (trace,)
                 if chain.done == now.end:
-                    chain.window = retune(plan, chain, chain.window)
+                    with serial_blas() if size > _SMALL else nullcontext():
+                        chain.window = retune(plan, chain, chain.window)
             if chain.done == plan.warmup:  # from here on, the tallies speak of the kept draws
                 chain.moves["tried"] = chain.moves["accepted"] = target.tallies[INVALID] = 0
                 chain.ladder[:], chain.window = 0, ()

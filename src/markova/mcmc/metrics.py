@@ -5,7 +5,8 @@ which solves Σ cov(gradient) Σ = cov(draw). For a normal target that is exact 
 coordinates, even while the chain is far from the mode. Without gradients it is the covariance.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from markova.data.arrays import Floats
 LARGEST_DENSE = 200  # coordinates, where the choice is ours
 LARGEST_RANK = 48
 _UNEXPLAINED = 0.5  # the variance of a whitened gradient that a normal may leave, in any coordinate
+_FEWEST_FOR_DIRECTIONS = 40  # draws
 _RIDGE = 1e-10
 
 
@@ -47,7 +49,7 @@ def from_gradients(draws: Floats, slopes: Floats, scales: Floats, choice: str) -
     found = np.minimum(np.sqrt(spread / steepness), 30 * spread)
     usable = np.isfinite(found) & (found > 0)
     diagonal = Metric(np.where(usable, found, scales), np.empty((0, size + 1)))
-    if choice == "diagonal" or size == 1 or count < 12 or not usable.all():
+    if choice == "diagonal" or size == 1 or count < 20 or not usable.all():
         return diagonal
     draws /= found
     slopes *= found
@@ -57,7 +59,14 @@ def from_gradients(draws: Floats, slopes: Floats, scales: Floats, choice: str) -
             return diagonal
         roots = np.sqrt(variances)
         return Metric(found, (axes * roots) @ axes.T, True, (axes / roots) @ axes.T)
-    return diagonal._replace(rows=_low_rank(draws, slopes))
+    if count < _FEWEST_FOR_DIRECTIONS:
+        return diagonal
+    rough = diagonal._replace(rows=_low_rank(draws, slopes, np.median))
+    if not len(rough.rows):
+        return diagonal
+    # A long direction inflates the scales of all that it touches, so they are measured again without it.
+    change = np.sqrt(rough.times(draws, inverse=True).std(axis=0) / rough.times(slopes).std(axis=0))
+    return Metric(found * change, _low_rank(draws / change, slopes * change, lambda _: 1.0))
 
 
 def nearest_normal(draws: Floats, slopes: Floats, metric: Metric) -> tuple[Floats, bool]:
@@ -96,8 +105,8 @@ def _matched(draws: Floats, slopes: Floats) -> tuple[Floats, Floats]:
     return np.maximum(variances, _RIDGE), axes
 
 
-def _low_rank(draws: Floats, slopes: Floats) -> Floats:
-    """The few directions that are far wider or narrower than the scales say, each with its stretch.
+def _low_rank(draws: Floats, slopes: Floats, usual: Callable[[Floats], Any]) -> Floats:
+    """The few directions that are far wider or narrower than is `usual`, each with its stretch.
 
     With few draws, chance alone makes such directions. So the last quarter of the draws is held back while
     they are found, and then measures them.
@@ -110,6 +119,7 @@ def _low_rank(draws: Floats, slopes: Floats) -> Floats:
         basis = np.linalg.qr(np.vstack([seen, felt]).T)[0]
         axes = basis @ _matched(seen @ basis, felt @ basis)[1]
     variances = (draws[cut:] @ axes).std(axis=0) / (slopes[cut:] @ axes).std(axis=0)
+    variances /= usual(variances)
     strengths = np.nan_to_num(np.abs(np.log(variances)), posinf=0)
     kept = np.argsort(-strengths)[: min(LARGEST_RANK, np.count_nonzero(strengths > np.log(2)))]
     return np.column_stack([axes.T[kept], np.sqrt(variances[kept]) - 1])

@@ -170,7 +170,7 @@ def _completed(problem: Problem, result: Draws, draws: int, effective: int, prog
     return result
 
 
-def _extended(problem: Problem, earlier: Draws, draws: int, map_: Map | None = None) -> Draws:
+def _extended(problem: Problem, earlier: Draws, draws: int) -> Draws:
     """Advance all chains in step, so that they are equally long whenever the run is stopped."""
     plan, chains, kept = problem.plan, earlier._chains, earlier.values.shape[1]
     check_dense_size(len(chains) * draws, plan.layout.size, "Such a sample")
@@ -178,7 +178,7 @@ def _extended(problem: Problem, earlier: Draws, draws: int, map_: Map | None = N
     records: Array = np.empty((len(chains), draws), RECORD)
     values[:, :kept], records[:, :kept] = earlier._values, earlier._records
     threadsafe = problem.threadsafe
-    map_ = map_ or (map_parts if threadsafe else map)
+    map_: Map = map_parts if threadsafe else map
     total, length = plan.warmup + draws, 8 if threadsafe else 1
     try:
         with bars.progress(f"Sampling with {plan.name}", total - chains[0].done) as show:
@@ -193,7 +193,7 @@ def _extended(problem: Problem, earlier: Draws, draws: int, map_: Map | None = N
                     stop - done, "warm-up" if stop < plan.warmup else f"{counted(span.stop, 'draw')} a chain"
                 )
                 fitting = int(length * _ROUND / (perf_counter() - began))
-                longest = 32 * length if threadsafe else min(4 * length, 100 + stop // 20)
+                longest = 256 * length if threadsafe else min(4 * length, 100 + stop // 20)
                 length = max(1, min(fitting, longest, max(8, _CHUNK // plan.layout.size)))
     except KeyboardInterrupt:
         pass

@@ -44,12 +44,12 @@ def stage(plan: Plan, done: int) -> Stage:
 @cache
 def _stages(warmup: int, memory: int, learns: bool) -> list[Stage]:
     last = 3 * warmup // 4 if learns else 0  # the rest tunes the step size alone
-    stages, start, length = [], 0, 8
+    stages, start, length = [], 0, 10
     while start + length <= last:
-        end = start + length if start + 2.6 * length <= last else last
+        end = start + length if start + 3 * length <= last else last
         phase = REFINING if 4 * start >= warmup else TUNING
         stages += [Stage(max(start, end - memory), False, phase), Stage(end, True, phase)]
-        start, length = end, round(1.6 * length)
+        start, length = end, 2 * length
     return [*stages, Stage(warmup, False, REFINING)]
 
 
@@ -122,7 +122,6 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-@serial_blas()
 def retune(plan: Plan, chain: "Chain", window: tuple[Floats, ...]) -> tuple[Floats, ...]:
     """Give each move a new metric, and space the ladder. Returns the points that the next window may reuse."""
     trace, size = window[0] if len(window) == 1 else np.concatenate(window), plan.layout.size
