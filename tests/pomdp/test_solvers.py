@@ -127,6 +127,26 @@ def test_discount_one_needs_finite_bounds_or_a_horizon():
     assert runs.low <= solution.lower <= runs.high
 
 
+@given(seeds)
+@settings(max_examples=60)
+def test_at_discount_one_a_policy_does_not_put_off_its_reward(seed):
+    random = np.random.default_rng(seed)
+    moves = [np.append(random.integers(7, size=7), 7) for _ in range(3)] + [np.full(8, 7)]
+    rewards = np.zeros((8, 4))
+    rewards[:7, 3] = random.permutation([0, 0, 0, 0, 0.5, 1, 1])  # only leaving pays
+    pomdp = mk.POMDP(moves, np.eye(2)[random.integers(2, size=8)], rewards, discount=1)
+    solution, earned = pomdp.solve(seconds=0.01), 0
+    for state in range(8):
+        belief = pomdp.start
+        for _ in range(200):
+            action = solution.action(belief)
+            earned, state = earned + rewards[state, action] / 8, moves[action][state]
+            if state == 7:
+                break
+            belief = pomdp.update(belief, action, pomdp.emissions[0][state].argmax())
+    assert solution.lower - 1e-8 <= earned <= solution.upper + 1e-8
+
+
 def hard():
     random = np.random.default_rng(0)
     moves, sights = random.dirichlet([0.05] * 20, (3, 20)), random.dirichlet([1] * 4, 20)

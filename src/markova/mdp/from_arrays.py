@@ -45,8 +45,10 @@ def from_arrays(
     first = np.append(0, np.cumsum(np.count_nonzero(usable, axis=1) + stops)).astype(np.int32)
     pair_actions, offsets = np.full(first[-1], STOP, np.int32), np.zeros(first[-1] + 1, np.int32)
     paid, places = np.empty(first[-1]), np.full((len(actions), len(states)), -1, np.int32)
-    tables = (np.require(part, requirements=["C", "W"]) for part in (usable, lengths.astype(np.int32), table))
-    _lay_out(*tables, finals, pair_actions, offsets, paid, places)
+    usable, lengths, table = (
+        np.require(part, requirements=["C", "W"]) for part in (usable, lengths.astype(np.int32), table)
+    )
+    _lay_out(usable, lengths, table, finals, pair_actions, offsets, paid, places)
     targets, probabilities = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
     _map(lambda a: _place(matrices[a], places[a], targets, probabilities), len(actions), matrices[0])
     picked = None

@@ -20,7 +20,7 @@ _SECONDS_A_BYTE = 5e-10  # set aside for copying the policy out
 
 def search(task: Task, below: Floats, above: Floats, gap: float, clock: Clock) -> Found:
     """Close in on the best value from the bounds `below` and `above`, which have a vector an action."""
-    groups, lower, upper, stopped = _run(task, below, above, gap, clock)
+    groups, lower, upper, stopped = _run(task, below, above, gap, clock, endless=task.discount == 1)
     policy = Policy([*groups, *Policy.dense(below).groups], task.size, task.floor())
     return Found([policy.without_beaten()], lower, upper, "search", stopped)
 
@@ -48,7 +48,7 @@ def search_steps(task: Task, horizon: int, gap: float, clock: Clock) -> Found:
 
 
 def _run(
-    task: Task, below: Floats, above: Floats, gap: float, clock: Clock
+    task: Task, below: Floats, above: Floats, gap: float, clock: Clock, *, endless: bool = False
 ) -> tuple[list[Group], float, float, str]:
     layout = Layout.of(task)
     store = Store.of(layout, below[:, layout.order], above[:, layout.order], gap).with_room()
@@ -69,4 +69,4 @@ def _run(
             stopped = "seconds"
         elif memory > MOST_BYTES:
             stopped = "memory"
-    return plans.groups(store, layout), lower, upper, stopped
+    return plans.groups(store, layout, endless=endless), lower, upper, stopped
