@@ -234,6 +234,12 @@ def test_published_networks(shared):
             assert dict(zip(net.states[name], found[name], strict=True)) == pytest.approx(expected, abs=1e-10)
 
 
+@pytest.mark.parametrize(("name", "published"), [("Grids_15", 291.733), ("linkage_16", -38.5556)])
+def test_good_orders_bring_the_widest_instances_within_reach(shared, name, published):
+    field = mk.MarkovField.read(shared / "mrf/uai" / f"{name}.uai")
+    assert field.log_partition() / np.log(10) == pytest.approx(published, rel=2e-6)
+
+
 @pytest.mark.parametrize("name", UAI)
 def test_published_solutions(shared, name):
     path = shared / "mrf/uai" / f"{name}.uai"

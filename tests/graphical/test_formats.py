@@ -114,6 +114,7 @@ def test_fields_and_evidence_come_back(tmp_path):
         (UAI + "7", "Line 15 .*should end"),
         (UAI, "MarkovField.read"),
         (UAI.replace("MARKOV", "BAYES"), "2 tables.*MarkovField.read"),
+        pytest.param("variable a {" + " property x" * 50_000, "Line 1 .*cut off", id="endless"),
         ("from,to\na,b\n", "neither"),
     ],
 )

@@ -120,6 +120,7 @@ def _sweep(
         if step == 0:
             total += peak + (0.0 if maximum else math.log(whole))
             continue
+        share = step if stop - first > 1 else 1.0  # the message of a factor on one variable never changes
         for entry in range(first, stop):
             top, shift = -np.inf, graph.firsts[graph.scopes[entry]] + base - slots[entry]
             for at in range(slots[entry] - base, slots[entry + 1] - base):
@@ -129,8 +130,8 @@ def _sweep(
             for at in range(slots[entry] - base, slots[entry + 1] - base):
                 if peaks[at] > -np.inf:
                     way = max(peaks[at] - top, lowest) - messages[base + at]
-                    messages[base + at] += step * way
-                    beliefs[shift + at] += step * way
+                    messages[base + at] += share * way
+                    beliefs[shift + at] += share * way
                     change = max(change, abs(way))
                 elif beliefs[shift + at] > -np.inf:
                     beliefs[shift + at], change = -np.inf, np.inf

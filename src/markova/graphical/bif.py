@@ -24,7 +24,7 @@ from markova.graphical.variables import Named
 
 _QUOTED = r'"[^"\n]*+"'
 _COMMENT = re.compile(
-    rf"{_QUOTED}|(?<=[;{{\s])property\s(?:{_QUOTED}|[^;{{}}\n])*+;|//[^\n]*|/\*.*?(?:\*/|\Z)", re.S | re.I
+    rf"{_QUOTED}|(?<=[;{{\s])property\s(?:{_QUOTED}|[^;{{}}\n])*+;?|//[^\n]*|/\*.*?(?:\*/|\Z)", re.S | re.I
 )
 _TEXT = rf'(?:[^{{}}"]++|{_QUOTED})*+'
 _BLOCK = re.compile(
@@ -209,7 +209,9 @@ _BLOCKS = "a network, variable or probability block, closed by '}'. The file may
 
 
 def _blanked(found: re.Match[str]) -> str:
-    return found[0] if found[0][0] == '"' else " " + "\n" * found[0].count("\n")
+    """Comments and properties go, and their lines stay."""
+    text = found[0]
+    return " " + "\n" * text.count("\n") if text[0] == "/" or text[-1] == ";" else text
 
 
 def _bare(text: str) -> str:

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy
 
-from markova.data.arrays import Array, Floats
+from markova.data.arrays import Array, Floats, Integers
+from markova.data.compiled import kernel
 from markova.data.errors import InputError, quoted
+from markova.data.parallel import spans
 from markova.graphical.variables import Named
 
 _MOST_STATES = 8192
@@ -37,16 +39,27 @@ def _information(variables: Named, rows: Array, weights: Floats) -> Floats:
             f"The columns have {total:,} values in all, and a tree is sought among {_MOST_STATES:,} "
             f"at most. The one with most is {quoted(variables.name(widest))}."
         )
-    counts, batch = np.zeros((total, total)), max(1024, 2**19 // total)
-    for start in range(0, len(rows), batch):
-        part = rows[start : start + batch]
-        marks = np.zeros((len(part), total + 1))
-        np.put_along_axis(
-            marks, np.where(part < 0, total, firsts + part), np.sqrt(weights[start : start + batch, None]), 1
-        )
-        counts += (marks.T @ marks)[:-1, :-1]
+    counts = np.zeros((total, total))
+    for start, stop in spans(len(rows), max(1, 2**27 // len(firsts) ** 2), most=len(rows)):
+        _count_pairs(rows[start:stop], weights[start:stop], firsts, counts)
+    counts += counts.T
     margins = np.add.reduceat(counts, firsts, axis=1)
     both = np.add.reduceat(margins, firsts, axis=0)
     joint = np.add.reduceat(np.add.reduceat(xlogy(counts, counts), firsts, axis=1), firsts, axis=0)
     single = np.add.reduceat(xlogy(margins, margins), firsts, axis=0)
     return joint - single - single.T + xlogy(both, both)
+
+
+@kernel
+def _count_pairs(rows: Array, weights: Floats, firsts: Integers, counts: Floats) -> None:
+    """Add up the lower triangle of how often two states occur together."""
+    states = np.zeros(len(firsts), np.uint64)
+    for row in range(len(rows)):
+        known, weight = 0, weights[row]
+        for variable in range(len(firsts)):
+            if rows[row, variable] >= 0:
+                states[known] = firsts[variable] + rows[row, variable]
+                line = counts[states[known]]
+                for other in range(known):
+                    line[states[other]] += weight
+                known += 1

@@ -18,7 +18,8 @@ from markova.graphical.propagation import DOWN, MAXIMUM, SUM, Work, load, propag
 
 MEMORY = 2**31  # bytes, unless the user allows more
 _CHUNK = 2**26  # entries between chances to press Ctrl-C
-_REPLAN = 50  # a tree is costly if it has so many entries for each step of finding an order
+_COSTLY = 2**25  # entries from which evidence may get a tree of its own
+_REPLAN = 50  # if there are also so many for each step of finding an order
 
 
 class TooWide(InputError):
@@ -49,7 +50,8 @@ class Planner:
         general, effort = (None, 0) if np.count_nonzero(sizes == 1) > 5000 + len(sizes) / 2 else self._general
         shared = layout(general, sizes) if general else None
         entries = float(shared.cliques.sum()) if shared else HOPELESS
-        if entries < _REPLAN * effort or (effort and np.array_equal(sizes, self._graph.sizes)):
+        cheap = entries < max(_COSTLY, _REPLAN * effort)
+        if cheap or (effort and np.array_equal(sizes, self._graph.sizes)):
             return shared
         key, tree = self._latest
         if key != sizes.tobytes():

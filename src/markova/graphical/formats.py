@@ -20,7 +20,7 @@ def read_tables(path: PathLike) -> tuple[Tables, str]:
     name, text = as_path(path).name, read_text(path)
     if re.search(r"(?im)^[ \t]*(markov|bayes)(\s+\d|[ \t]*$)", text[:10_000]) and "{" not in text[:200]:
         return uai.parse(text, name)
-    if suffix(path) == ".bif" or re.search(r"(?i)\b(network|variable)\b[^{}\n]{0,200}\s{0,200}\{", text):
+    if suffix(path) == ".bif" or re.search(r"(?i)\b(network|variable)\b[^{}\n]{0,200}+\s*+\{", text):
         return bif.parse(text, name), "BIF"
     raise InputError(f"{name} is neither a BIF file nor a UAI file, which starts with MARKOV or BAYES.")
 

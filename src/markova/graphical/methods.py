@@ -118,11 +118,8 @@ def _max_product(model: "GraphicalModel", evidence: Floats, schedule: Schedule) 
     form, graph = _quickest(model, evidence), model._given(evidence)
     noise = _TIE_BREAK * np.random.default_rng(0).random(form.unary.shape)
     found = _beliefs(form._replace(unary=form.unary + noise), schedule, True)
-    guides = [found.laws]
-    if (
-        not found.converged
-    ):  # messages that swing may point anywhere, and the marginals are often a better guide
-        guides.append(_beliefs(form, schedule, False).laws)
+    # Max-product can swing, or settle far from the best, where the marginals are the better guide.
+    guides = [found.laws, _beliefs(form, schedule, False).laws]
     walker = Walker(graph)
     states = max(
         (walker.climb(possible_assignment(graph, laws)) for laws in guides), key=partial(log_weight, graph)

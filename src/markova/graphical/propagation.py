@@ -331,7 +331,7 @@ def _settle(work: Work, tables: Integers, logs: bool) -> bool:
     return logs
 
 
-@kernel(borrow=True)
+@kernel(inline=True)
 def _convert(work: Work, table: int, logs: bool) -> None:
     if work.logged[table] != logs:
         work.logged[table], values = logs, work.values[work.places[table] :]
@@ -339,7 +339,7 @@ def _convert(work: Work, table: int, logs: bool) -> None:
             values[i] = np.log(values[i]) if logs else math.exp(values[i])
 
 
-@kernel(borrow=True)
+@kernel(inline=True)
 def _level(work: Work, table: int) -> float:
     """Shift a table of logarithms to a peak of 0, and return the old peak."""
     values, peak, floor = work.values[work.places[table] :], -np.inf, np.inf
@@ -351,7 +351,7 @@ def _level(work: Work, table: int) -> float:
     return peak
 
 
-@kernel(borrow=True)
+@kernel(inline=True)
 def _scale(work: Work, table: int) -> float:
     """Divide a table of plain numbers by its peak, and return the peak's logarithm."""
     values, patterns = work.values[work.places[table] :], work.patterns[work.places[table] :]

@@ -26,6 +26,7 @@ _MOST_ENTRIES = 2**22
 def fit_pairwise(data: Any, edges: Any, states: Any, l2: float, weight: str | None) -> tuple[Tables, Fitting]:
     """The work of `MarkovField.fit`. A variable is scored in the rows that have it and all its neighbours."""
     from scipy.optimize import minimize
+    from threadpoolctl import threadpool_limits
 
     l2, (tables, rows, weights) = as_amount(l2, "l2"), _problem(data, edges, states, weight)
     graph, observations = tables.graph, float(weights.sum())
@@ -42,14 +43,15 @@ def fit_pairwise(data: Any, edges: Any, states: Any, l2: float, weight: str | No
         totals, slopes = zip(*map_parts(score, parts), strict=True)
         return (l2 * (logs @ logs) - sum(totals)) / observations, (2 * l2 * logs - sum(slopes)) / observations
 
-    with progress("Fitting") as advance:
+    # The optimiser's vectors are short, and BLAS threads that wait for them would take the cores.
+    with progress("Fitting") as advance, threadpool_limits(1, "blas"):
 
         def note(intermediate_result: Any) -> None:
             logs = intermediate_result.x
             history.append(float(l2 * (logs @ logs) - intermediate_result.fun * observations))
             advance()
 
-        options = {"maxiter": 2000, "ftol": 1e-12, "gtol": 1e-6}
+        options = {"maxiter": 2000, "maxcor": 20, "ftol": 1e-11, "gtol": 1e-5}
         found = minimize(
             objective, tables.values, method="L-BFGS-B", jac=True, callback=note, options=options
         )

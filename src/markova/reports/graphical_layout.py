@@ -1,36 +1,39 @@
 """Places for the nodes of a small graph: staggered rows, and short edges that avoid nodes and each other."""
 
+from itertools import chain, product
+
 import numpy as np
 
 from markova.data.arrays import Floats, Integers
 
 _COLUMNS = 5
-_MOVES = 150  # for each node
+_MOVES = 300  # for each node
 
 
 def arranged(count: int, edges: Integers, directed: bool) -> Floats:
     """Each node's (x, y), by simulated annealing. Directed edges lead from lower numbers, and point down."""
-    columns = min(_COLUMNS, max(2, round(count**0.5) + 1))
-    cells: list[int] = []
-    for node in range(count):  # the first free cell below all parents
-        above = [cells[parent] // columns + 1 for parent in edges[edges[:, 1] == node, 0]] if directed else []
-        start = max(above, default=0) * columns
-        cells.append(next(cell for cell in range(start, start + count) if cell not in cells))
-    rows, across = np.divmod(
-        np.arange(max(max(cells) // columns + 1, -(-3 * count // (2 * columns))) * columns), columns
+    columns, cells = min(_COLUMNS, max(2, round(count**0.5) + 1)), np.full(count, -1)
+    for node in reversed(range(count)):  # the first free cell above all children
+        start = (cells[edges[edges[:, 0] == node, 1]].max(initial=-1) // columns + 1) * columns * directed
+        cells[node] = next(cell for cell in range(start, start + count) if cell not in cells)
+    height = max(cells.max() // columns + 1, -(-3 * count // (2 * columns)))
+    rows, across = np.divmod(np.arange(height * columns), columns)
+    spots, random = np.column_stack([across + rows % 2 / 2, 0.5 * rows]), np.random.default_rng(0)
+    cost = _cost(spots[cells], edges)
+    heats = np.geomspace(2.5, 0.05, _MOVES * count)
+    steps = random.integers(-2 * columns, 2 * columns + 1, len(heats))
+    nearby = zip(
+        heats.tolist(), random.integers(count, size=len(heats)).tolist(), steps.tolist(), strict=True
     )
-    spots, random = np.column_stack([across + rows % 2 / 2, -0.5 * rows]), np.random.default_rng(0)
-    places = np.array(cells)
-    cost = _cost(spots[places], edges)
-    for heat in np.geomspace(2, 0.03, _MOVES * count if len(edges) else 0):
-        node, trial = int(random.integers(count)), places.copy()
-        cell = (places[node] + random.integers(-2 * columns, 2 * columns + 1)) % len(spots)
-        trial[places == cell], trial[node] = places[node], cell
-        if directed and (rows[trial[edges[:, 0]]] >= rows[trial[edges[:, 1]]]).any():
+    anywhere = product([0.0, 0.0], range(count), range(1, len(spots)))  # to finish, every single move twice
+    for heat, node, step in chain(nearby, anywhere) if len(edges) else ():
+        cell, trial = (cells[node] + step) % len(spots), cells.copy()
+        trial[cells == cell], trial[node] = cells[node], cell
+        if directed and (rows[trial[edges[:, 0]]] <= rows[trial[edges[:, 1]]]).any():
             continue
         if (new := _cost(spots[trial], edges)) < cost + heat * random.exponential():
-            places, cost = trial, new
-    return spots[places]
+            cells, cost = trial, new
+    return spots[cells]
 
 
 def _cost(points: Floats, edges: Integers) -> float:
@@ -42,5 +45,5 @@ def _cost(points: Floats, edges: Integers) -> float:
     hidden = (np.abs(relative.real - 0.5) < 0.499) & (np.abs(relative.imag) < reach[:, None])
     straddles = relative.imag[:, edges[:, 0]] * relative.imag[:, edges[:, 1]] < -1e-9
     return float(
-        np.abs(ways).sum() + 0.4 * np.count_nonzero(straddles & straddles.T) + 3 * np.count_nonzero(hidden)
+        np.abs(ways).sum() + 0.4 * np.count_nonzero(straddles & straddles.T) + 8 * np.count_nonzero(hidden)
     )
