@@ -85,6 +85,12 @@ def test_hard_zeros_give_no_nan_and_nothing_impossible(random):
     assert logs[tuple(passed.most_probable.values())] > -np.inf
 
 
+@pytest.mark.parametrize("method", ["exact", "belief_propagation", "gibbs", "annealing", "graph_cut"])
+def test_evidence_against_a_pixel_s_own_zero(method):
+    with pytest.raises(mk.InputError, match=r"\(0, 0\) has probability 0"):
+        mk.GridField([[[0, -np.inf], [0, 0]]], np.eye(2)).infer({(0, 0): 1}, method=method)
+
+
 def test_constraints_that_need_backtracking():
     differ = 1 - np.eye(3)
     petersen = mk.MarkovField((edge, differ) for edge in networkx.petersen_graph().edges)

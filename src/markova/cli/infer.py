@@ -89,13 +89,15 @@ def infer(
 
         return comparison_page(found)
 
+    long = any(len(table) > 20 for table in tables.values()) and not (query or outputs.output)
+    more = ["Choose variables with --query, or get them all with --output or --json."] * long
     beside = Path(f"{file}.evid")
     unused = [f"{beside.name} was not used. To apply it, add --evidence-file."] * (
         not given and not evidence_file and beside.is_file()
     )
     return Answer(
         headline=model._headline(),
-        findings=[*found.findings(), *unused],
+        findings=[*found.findings(), *unused, *more],
         tables=tables,
         json=as_json,
         rows=lambda: found.assignment(kept) if searched else found.table(kept),

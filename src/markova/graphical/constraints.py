@@ -14,6 +14,7 @@ from markova.graphical.graph import (
     incidence,
     log_weight,
     only_factors,
+    open_sizes,
     table_lengths,
 )
 
@@ -25,6 +26,8 @@ def possible_assignment(graph: FactorGraph, preference: Floats) -> Integers:
     states = favourites(graph.firsts, np.where(graph.unary > -np.inf, preference, -np.inf))
     if log_weight(graph, states) > -np.inf:
         return states
+    if not open_sizes(graph.firsts, graph.unary).all():
+        raise Impossible
     zeros = bounds(graph.logs == -np.inf)
     hard = only_factors(graph, zeros[graph.offsets + table_lengths(graph)] > zeros[graph.offsets])
     links, lengths, blame = incidence(hard), table_lengths(hard), np.zeros(len(graph.sizes))
