@@ -1,4 +1,4 @@
-"""Six posteriors of posteriordb against its reference draws. The models are in plain Python or JAX."""
+"""Six posteriors of posteriordb against its reference draws. The models are written for NumPy and JAX."""
 
 import json
 

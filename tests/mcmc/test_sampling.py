@@ -61,7 +61,7 @@ def test_new_data_compiles_nothing():
 def test_named_parameters_with_shapes_bounds_and_integers(wrap):
     @wrap
     def density(x, means, width=1.0):
-        value = -x.rate + np.log(x.count + 1.0) + means[x.count, 0] * 0
+        value = -x.rate + np.log(1 + means[0, x.count])
         for row in range(2):
             for column in range(3):
                 value -= 0.5 * ((x.grid[row, column] - means[row, column]) / width) ** 2
@@ -148,6 +148,12 @@ def test_bad_input_is_refused_with_its_cause(density, initial, options, message)
         sample(density, initial, **{"seed": 0} | options)
 
 
+@given(st.integers(0, 1000))
+def test_a_right_gradient_passes_although_the_density_is_rounded(seed):
+    rounded = lambda x: np.float32(bowl(x) - 1e4)  # noqa: E731
+    assert sample(rounded, np.zeros(3), gradient=np.negative, warmup=0, draws=1, seed=seed).method == "NUTS"
+
+
 def test_a_proposal_must_say_whether_it_is_symmetric():
     with pytest.raises(mk.InputError, match="whether the proposal is symmetric"):
         Metropolis(lambda x, rng: x)
@@ -173,7 +179,7 @@ def test_undefined_points_are_rejected_and_counted(fault):
     assert draws.invalid > 0
     assert draws.values.min() >= 0
     assert not draws.converged
-    assert f"{draws.invalid:,} points" in draws.verdict
+    assert f"{draws.invalid:,} points" in repr(draws)
     assert sample(lambda x: -np.inf if x < 0 else -x, 1, warmup=200, seed=0).converged
 
 
@@ -204,7 +210,7 @@ def test_the_summary_of_independent_draws():
 
 def test_one_chain_can_converge_and_a_short_run_cannot():
     assert sample(compiled, [0, 0], chains=1, seed=0, **CENTRE).converged
-    assert "below 400" in sample(compiled, [0, 0], **CENTRE, **SHORT).verdict
+    assert "below 400" in sample(compiled, [0, 0], **CENTRE, **SHORT).problems[-1]
 
 
 def test_running_until_an_effective_size():

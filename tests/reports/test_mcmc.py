@@ -32,6 +32,6 @@ def test_divergences_are_marked_in_the_traces_and_the_pairs():
 def test_chains_that_never_move_still_get_their_page(tmp_path):
     draws = mk.mcmc.sample(None, [1.0, 2.0], method=mk.mcmc.Gibbs(lambda x, rng: x), warmup=0, draws=20)
     mk.report(draws, tmp_path / "page.html")
-    assert "Not converged. No chain moves" in (tmp_path / "page.html").read_text("utf-8")
+    assert "Not converged: the chains stand still." in (tmp_path / "page.html").read_text("utf-8")
     with pytest.raises(mk.InputError, match="takes no data"):
         mk.report(draws, tmp_path / "page.html", data=[1])

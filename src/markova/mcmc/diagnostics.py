@@ -16,7 +16,16 @@ LARGEST_R_HAT = 1.01
 LEAST_EFFECTIVE = 400
 _LEAST_ENERGY_MIXING = 0.3
 _LEAST_RETURNS = 10
-_FEWEST_DRAWS = 8
+FEWEST_DRAWS = 8
+_FAULTS = {
+    "The chains move": "the chains stand still",
+    "The chains agree": "the chains disagree",
+    "Enough draws": "too few draws are effective",
+    "No divergences": "paths diverged",
+    "Energies mix": "the tails are explored too slowly",
+    "Temperatures mix": "the temperatures do not mix",
+    "The density is defined": "the density is undefined in places",
+}
 
 
 class Finding(NamedTuple):
@@ -26,6 +35,11 @@ class Finding(NamedTuple):
     passed: bool
     text: str
 
+    @property
+    def fault(self) -> str:
+        """What its failure means, in a clause."""
+        return _FAULTS[self.title]
+
 
 def measures(values: Floats) -> dict[str, Floats]:
     """Monte Carlo errors, effective sizes and R-hat. They are NaN where no chain has moved."""
@@ -33,7 +47,7 @@ def measures(values: Floats) -> dict[str, Floats]:
 
     chains, draws, size = values.shape
     found = np.full((5, size), np.nan)
-    for place in range(size if draws >= _FEWEST_DRAWS else 0):
+    for place in range(size if draws >= FEWEST_DRAWS else 0):
         series = values[:, :, place]
         if np.ptp(series, axis=1).any():
             with np.errstate(all="ignore"):
@@ -53,7 +67,7 @@ def measures(values: Floats) -> dict[str, Floats]:
 def findings(draws: "Draws") -> list[Finding]:
     """Every check that applies to a run."""
     count, labels = draws.values.shape[1], draws.labels
-    if count < _FEWEST_DRAWS:
+    if count < FEWEST_DRAWS:
         return [Finding("Enough draws", False, f"Each chain has only {counted(count, 'draw')}.")]
     still = np.flatnonzero(np.isnan(draws._measures["r_hat"]))
     if len(still):
@@ -73,8 +87,8 @@ def findings(draws: "Draws") -> list[Finding]:
         )
     if draws.invalid:
         text = (
-            f"The log-density or its gradient was NaN or +inf at {counted(draws.invalid, 'point')}, which were "
-            "rejected. If the density is zero there, return -inf or give bounds."
+            f"The log-density or its gradient was NaN or +inf at {counted(draws.invalid, 'point')}, which "
+            "were rejected. If the density is zero there, return -inf or give bounds."
         )
         found.append(Finding("The density is defined", False, text))
     return found
@@ -89,8 +103,8 @@ def _agreement(draws: "Draws") -> Finding:
     )
     if passed:
         return Finding("The chains agree", True, f"{text}, and no higher for any other.")
-    advice = "Draw more, or try tempering if they sit in different modes."
-    return Finding("The chains agree", False, f"The chains disagree: {text}, above {LARGEST_R_HAT}. {advice}")
+    advice = "Draw more, or try tempering if the chains sit in different modes."
+    return Finding("The chains agree", False, f"{text}, above {LARGEST_R_HAT}. {advice}")
 
 
 def _enough(draws: "Draws") -> Finding:
@@ -105,8 +119,8 @@ def _divergences(draws: "Draws") -> Finding:
     if not draws.divergences:
         return Finding("No divergences", True, "Every path kept its energy.")
     text = (
-        f"{counted(draws.divergences, 'path')} diverged, so a part of the target may be missed. Give bounds for "
-        "any hard edge, write a hierarchy in its non-centred form, or use NUTS(acceptance=0.99)."
+        f"{counted(draws.divergences, 'path')} diverged, so a part of the target may be missed. Give "
+        "bounds for any hard edge, write a hierarchy in its non-centred form, or use NUTS(acceptance=0.99)."
     )
     return Finding("No divergences", False, text)
 
@@ -117,5 +131,5 @@ def _energy(draws: "Draws") -> Finding:
     with np.errstate(all="ignore"):
         least = float(np.min(stats.bfmi(draws.energies)))
     passed, text = least >= _LEAST_ENERGY_MIXING, f"The least E-BFMI of a chain is {least:.2f}"
-    advice = f", below {_LEAST_ENERGY_MIXING}: the tails are explored too slowly. Write the model in other parameters"
+    advice = f", below {_LEAST_ENERGY_MIXING}: the tails are explored too slowly. Try other parameters"
     return Finding("Energies mix", passed, f"{text}{'' if passed else advice}.")

@@ -116,9 +116,10 @@ class Draws(Model):
 
     @property
     def verdict(self) -> str:
-        """Whether the draws can be trusted, in words."""
+        """Whether the draws can be trusted, in a sentence."""
         if not self.converged:
-            return f"Not converged. {' '.join(self.problems)}"
+            *others, last = (finding.fault for finding in self._findings if not finding.passed)
+            return f"Not converged: {', '.join(others)}{' and ' if others else ''}{last}."
         return (
             f"Converged: the chains agree (R-hat at most {self._measures['r_hat'].max():.3f}) and are worth "
             f"at least {int(self.effective):,} independent draws."
@@ -144,7 +145,7 @@ class Draws(Model):
             raise ImportError("to_arviz needs ArviZ: pip install arviz") from None
         if clash := {"chain", "draw"} & set(self.names):
             raise InputError(f"ArviZ keeps the name {clash.pop()!r} for an axis. Rename that parameter.")
-        stats = {"lp": self.log_density, "n_steps": self.evaluations}
+        stats: dict[str, Array] = {"lp": self.log_density, "n_steps": self.evaluations}
         if self._plan.sloped.any():
             stats |= {"diverging": self.divergent, "energy": self.energies}
         parts = {"posterior": {name: self[name] for name in self.names}, "sample_stats": stats}
@@ -169,6 +170,9 @@ class Draws(Model):
 
     def _headline(self) -> str:
         return f"{self._size()}. {self.verdict}"
+
+    def __repr__(self) -> str:
+        return "\n".join([super().__repr__(), *self.problems])
 
     def _preview(self) -> "pl.DataFrame":
         return self.summary().drop("median", "mcse_sd", "divergences")

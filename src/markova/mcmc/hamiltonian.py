@@ -51,7 +51,7 @@ def nuts(
     stream: Array,
     record: Any,
 ) -> tuple[float, float]:
-    """Double a path until it turns back, and draw a point of it. Returns the acceptance and the worst error."""
+    """Double a path until it turns back, and draw a point of it. Returns its acceptance and worst error."""
     size = len(block)
     start = record.energy = _launch(target, move, block, tuning, point, work, stream)
     for row in range(4):
@@ -238,7 +238,7 @@ def _push(work: Floats, level: int, first: Floats, last: Floats, total: Floats) 
 
 @pasted
 def _merge_turns(work: Floats, level: int, first: Floats, last: Floats, total: Floats) -> bool:
-    """Join a subtree to its waiting sibling. True if the two turn back, or either with the other's nearest leaf."""
+    """Join a subtree to its sibling. True if they turn back, or either does with the other's nearest leaf."""
     row = _STACK + 3 * level
     its_first, its_last, its_total = work[row], work[row + 1], work[row + 2]
     a = b = c = d = e = f = 0.0

@@ -132,7 +132,7 @@ def resolved(method: Method, layout: Layout, has_gradient: bool) -> tuple[list[S
         method = Tempering()
     tempering = method if isinstance(method, Tempering) else None
     inner = tempering.method if tempering else method
-    given = list(inner) if isinstance(inner, list | tuple) else [inner]
+    given: list[Any] = list(inner) if isinstance(inner, list | tuple) else [inner]
     unclaimed = np.ones(layout.size, np.bool_)
     for step in given:
         if getattr(step, "on", None) is not None:
@@ -150,9 +150,9 @@ def resolved(method: Method, layout: Layout, has_gradient: bool) -> tuple[list[S
 
 def _placed(step: Any, rest: Integers, layout: Layout, has_gradient: bool) -> list[Step]:
     if isinstance(step, str) and step.casefold() == "auto":
-        smooth, whole = rest[~layout.whole[rest]], rest[layout.whole[rest]]
+        smooth, integers = rest[~layout.whole[rest]], rest[layout.whole[rest]]
         best = NUTS if has_gradient else Ensemble if len(smooth) <= _LARGEST_ENSEMBLE else Slice
-        return [one for one in (best(on=smooth), Metropolis(on=whole)) if len(one.on)]
+        return [one for one in (best(on=smooth), Metropolis(on=integers)) if len(one.on)]
     if isinstance(step, str) and step.casefold() in STEPS.keys() - {"gibbs"}:
         step = STEPS[step.casefold()]()
     if not isinstance(step, Step):

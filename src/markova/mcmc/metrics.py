@@ -25,7 +25,7 @@ class Metric(NamedTuple):
     scales: Floats
     rows: Floats
     dense: bool = False
-    inverse: Floats | None = None  # of dense rows
+    inverse: Any = None  # of dense rows
 
     def times(self, vectors: Floats, inverse: bool = False) -> Floats:
         """Each row of `vectors` times M or its inverse."""
@@ -70,7 +70,7 @@ def from_gradients(draws: Floats, slopes: Floats, scales: Floats, choice: str) -
 
 
 def nearest_normal(draws: Floats, slopes: Floats, metric: Metric) -> tuple[Floats, bool]:
-    """The mean of the normal with this metric that best explains the gradients, and whether it does so well."""
+    """The centre of the normal with this metric that best explains the gradients, and whether it does."""
     mean = draws.sum(axis=0) / len(draws)
     rest = metric.times(slopes * metric.scales) + metric.times((draws - mean) / metric.scales, inverse=True)
     shift = rest.sum(axis=0) / len(draws)
@@ -84,7 +84,9 @@ def nearest_normal(draws: Floats, slopes: Floats, metric: Metric) -> tuple[Float
 def from_draws(draws: Floats, old: Metric) -> Metric:
     """The covariance, shrunk towards the old one as far as the draws are too few for it."""
     count, size = draws.shape
-    draws, prior = (draws - draws.mean(axis=0)) / old.scales, size * size / count
+    draws = (draws - draws.mean(axis=0)) / old.scales
+    # The old one may be far too wide, from the journey to the mode, so it is dropped as soon as can be.
+    prior = size * size / count if count < 4 * size else 1e-6
     if size > LARGEST_DENSE:
         return old._replace(scales=old.scales * np.sqrt(((draws**2).sum(axis=0) + 1) / (count + 1)))
     before = old.rows[:, :size] @ old.rows[:, :size] if old.dense else np.eye(size)

@@ -1,4 +1,4 @@
-"""All that the chains share: the plan, which a saved file holds, and the user's functions, which it does not."""
+"""What the chains share: the plan, which a saved file holds, and the user's functions, which it does not."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -23,6 +23,7 @@ class Plan:
     """What is sampled, and how."""
 
     layout: Layout
+    start: Floats  # on the user's scale, where the functions are tried out
     bounds: Floats
     steps: list[Step]
     powers: Floats  # of the density, at each temperature before warm-up spaces them
@@ -91,14 +92,16 @@ class Problem:
             self.functions[1] = Function("gradient", gradient, Returns.VECTOR, layout, layout.size)
         for hook, step in enumerate(plan.steps, 2):
             if (function := own_function(step)) is not None:
-                name = f"The {'conditional' if isinstance(step, Gibbs) else 'proposal'} for {layout.labels[step.on[0]]}"
+                role = "conditional" if isinstance(step, Gibbs) else "proposal"
+                name = f"The {role} for {layout.labels[step.on[0]]}"
                 returns = Returns.VECTOR if getattr(step, "symmetric", True) else Returns.VECTOR_AND_NUMBER
                 self.functions[hook] = Function(name, function, returns, layout, len(step.on), random=True)
         self.threadsafe = all(function.threadsafe for function in self.functions.values())
         self._description = np.vstack([plan.bounds, plan.mapped, layout.whole])
 
-    def try_out(self, x: Floats) -> None:
+    def try_out(self) -> None:
         """Call each function once from Python, which compiles it and checks what it returns."""
+        x = self.plan.start
         for function in self.functions.values():
             rest = (np.random.default_rng(0), *self.data) if function.random else self.data
             with np.errstate(all="ignore"):

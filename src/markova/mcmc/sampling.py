@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
@@ -18,6 +18,7 @@ from markova.data.matrices import check_dense_size
 from markova.data.parallel import map_parts
 from markova.mcmc.adapters import Adapter
 from markova.mcmc.chain import Chain, Chunk, advance
+from markova.mcmc.diagnostics import FEWEST_DRAWS
 from markova.mcmc.draws import Draws
 from markova.mcmc.layout import read_bounds, read_initial
 from markova.mcmc.methods import Method, own_function, resolved
@@ -72,12 +73,12 @@ def sample(
         levels = tempering.temperatures or min(3 + round(3 * math.sqrt(layout.size)), 48)
         powers = np.geomspace(1, tempering.hottest, int(levels))
     lengths = as_count(warmup, "warmup"), as_count(thin, "thin", 1)
-    problem = Problem(
-        Plan(layout, read_bounds(bounds, layout), steps, powers, *lengths), log_density, gradient, data
-    )
+    plan = Plan(layout, starts[0].copy(), read_bounds(bounds, layout), steps, powers, *lengths)
+    problem = Problem(plan, log_density, gradient, data)
     draws, effective = as_count(draws, "draws", 1), _as_effective(effective)
+    draws = max(draws, FEWEST_DRAWS) if effective else draws
     first = started(problem, starts, count, not several, as_generator(seed))
-    empty = Draws(problem.plan, first, np.empty((count, 0, layout.size)), np.empty((count, 0), RECORD), draws)
+    empty = Draws(plan, first, np.empty((count, 0, layout.size)), np.empty((count, 0), RECORD), draws)
     return _completed(problem, empty, draws, effective, progress)
 
 
@@ -109,7 +110,8 @@ def resume(
             raise InputError(
                 f"method must have the steps and blocks of the earlier run, which used {plan.name}."
             )
-        plan = replace(plan, steps=steps)
+        pairs = zip(plan.steps, steps, strict=True)
+        plan = replace(plan, steps=[saved if own_function(step) is None else step for saved, step in pairs])
     elif any(own_function(step) is not None for step in plan.steps):
         raise InputError("The run had proposals or conditionals of your own. Give the same method= again.")
     wanted = max(earlier._wanted, have) if draws is None else as_count(draws, "draws", 1)
@@ -118,8 +120,10 @@ def resume(
             f"draws counts the {have:,} that each chain has already, so it cannot be {wanted:,}."
         )
     problem = Problem(plan, log_density, gradient, data)
+    problem.try_out()
     _check_same_density(problem, earlier._chains)
-    return _completed(problem, earlier, wanted, _as_effective(effective), progress)
+    aim = earlier._aim if draws is None and effective is None else _as_effective(effective)
+    return _completed(problem, earlier, wanted, aim, progress)
 
 
 def _has_gradient(log_density: Any, gradient: Any) -> bool:
@@ -150,22 +154,14 @@ def _completed(problem: Problem, result: Draws, draws: int, effective: int, prog
             stack.enter_context(serial_blas())
         if sys.stderr and sys.stderr.isatty() if progress is None else progress:
             stack.enter_context(bars.showing(bars.terminal_bar))
-        result, most = (
-            _extended(problem, result, draws),
-            _PATIENCE * max(draws, effective // len(result._chains)),
-        )
-        try:
-            while (
-                effective
-                and result.values.shape[1] == draws
-                and not (reached := result.effective) >= effective
-            ):
-                if draws >= most or math.isnan(reached):
-                    break
-                draws = min(most, math.ceil(draws * min(max(1.1 * effective / reached, 1.25), 4)))
+        most = _PATIENCE * max(draws, effective // len(result._chains))
+        result = _extended(problem, result, draws)
+        with suppress(KeyboardInterrupt):
+            # Chains that stand still have an effective size of NaN, which ends this too.
+            while effective and not result.interrupted and draws < most and result.effective < effective:
+                growth = min(max(1.1 * effective / result.effective, 1.25), 4)
+                draws = min(most, math.ceil(draws * growth))
                 result = _extended(problem, result, draws)
-        except KeyboardInterrupt:
-            pass
     result._aim = effective
     return result
 

@@ -15,7 +15,7 @@ from markova.mcmc.problem import Plan
 from markova.mcmc.tempering import COLUMNS
 from markova.mcmc.warmup import first_moves
 
-_OWN = "the user's own"  # stands in for a proposal or a conditional
+_OWN: Any = "the user's own"  # stands in for a proposal or a conditional
 
 
 def without_functions(plan: Plan) -> Plan:
@@ -50,24 +50,18 @@ def rebuilt(parts: dict[str, Any]) -> tuple[Plan, list[Chain], Floats, Array, in
     _require(len(layout.fields) == 1 or layout.named)
     steps = resolved([STEPS[kind](**settings) for kind, settings in saved["steps"]], layout, True)[0]
     bounds, powers = read_bounds(saved["bounds"].T, layout), as_floats(saved["powers"], "powers")
-    _require(powers.ndim == 1 and len(powers) > 0)
-    plan = Plan(
-        layout, bounds, steps, powers, as_count(saved["warmup"], "warmup"), as_count(saved["thin"], "thin", 1)
-    )
+    start = as_floats(saved["start"], "start")
+    _require(powers.ndim == 1 and len(powers) > 0 and start.shape == (layout.size,))
+    warmup, thin = as_count(saved["warmup"], "warmup"), as_count(saved["thin"], "thin", 1)
+    plan = Plan(layout, start, bounds, steps, powers, warmup, thin)
     chains = [_chain(plan, **chain) for chain in parts["chains"]]
     _require(len(chains) == len(values) and len({chain.done for chain in chains}) == 1)
     _require(values.shape[1] == max(chains[0].done - plan.warmup, 0))
     records = np.empty(values.shape[:2], RECORD)
     for name in RECORD.names or ():
         records[name] = parts["records"][name]
-    return (
-        plan,
-        chains,
-        values,
-        records,
-        as_count(parts["wanted"], "draws"),
-        as_count(parts["aim"], "effective"),
-    )
+    wanted, aim = as_count(parts["wanted"], "draws"), as_count(parts["aim"], "effective")
+    return plan, chains, values, records, wanted, aim
 
 
 def _chain(

@@ -6,29 +6,24 @@ from markova.data.arrays import Floats, Integers
 from markova.data.errors import InputError
 from markova.engines.draws import streams
 from markova.mcmc.chain import Chain
+from markova.mcmc.differences import BATCH, check_gradient, either_side, evaluated
 from markova.mcmc.methods import own_function
 from markova.mcmc.moves import Kind
 from markova.mcmc.problem import Plan, Problem
 from markova.mcmc.target import (
-    BEND,
     DENSITY,
     INVALID,
     KNOWN,
     LEVEL,
     NOTHING,
     SLOPE,
-    STRETCH,
-    VALUE,
     Target,
-    X,
-    evaluate_all,
     freed,
 )
 from markova.mcmc.tempering import COLUMNS
 from markova.mcmc.warmup import first_moves, tuning_of
 
 _MOST_PROBED = 200  # with more coordinates than this, gradients find the scales sooner
-_BATCH = 64  # points evaluated at once
 
 
 def started(
@@ -37,10 +32,10 @@ def started(
     """`count` chains: one from each row of `starts`, or `spread` around its only row."""
     plan, size = problem.plan, problem.plan.layout.size
     free, scales = _freed(plan, starts), np.ones(size)
-    problem.try_out(starts[0])
+    problem.try_out()
     if DENSITY in problem.functions:
         with problem.target() as target:
-            level = [_level_at_start(target, row, chain) for chain, row in enumerate(free)][0]  # noqa: RUF015
+            level, *_ = (_level_at_start(target, row, chain) for chain, row in enumerate(free))
             probed = plan.smooth & ~plan.sloped if size > _MOST_PROBED else plan.smooth
             scales[probed] = _scales(target, free[0], level, np.flatnonzero(probed))
             if spread:
@@ -50,8 +45,8 @@ def started(
                 trial = (
                     free if spread else _spread(target, free[0], level, 0.1 * scales * plan.smooth, 1, rng)
                 )
-                mismatch = _mismatch(plan, target, trial[0], scales, rng)
-                _check_slopes(plan, _evaluated(target, free, SLOPE), mismatch)
+                check_gradient(plan, target, trial[0], scales, rng)
+                _check_slopes(plan, evaluated(target, free, SLOPE))
     free = np.broadcast_to(free, (count, size))
     anchor = np.zeros((2, size))
     if len(plan.powers) > 1:
@@ -90,35 +85,23 @@ def _freed(plan: Plan, starts: Floats) -> Floats:
     return free
 
 
-def _evaluated(target: Target, free: Floats, wanted: int = VALUE) -> Floats:
-    points = np.zeros((len(free), 2 * free.shape[1] + 4))
-    points[:, : free.shape[1]] = free
-    evaluate_all(target, points, wanted)
-    return points
-
-
 def _level_at_start(target: Target, free: Floats, chain: int) -> float:
-    level = _evaluated(target, free[None])[0, LEVEL]
+    level = evaluated(target, free[None])[0, LEVEL]
     if level == -np.inf:
         fault = "the log-density is NaN or +inf" if target.tallies[INVALID] else "the density is zero"
         raise InputError(f"Chain {chain} starts where {fault}. Start it where the log-density is finite.")
     return level
 
 
-def _either_side(target: Target, centre: Floats, shifts: Floats) -> Floats:
-    """The log-densities at centre + shifts and at centre - shifts."""
-    return _evaluated(target, centre + np.vstack([shifts, -shifts]))[:, LEVEL].reshape(2, -1)
-
-
 def _scales(target: Target, centre: Floats, level: float, places: Integers) -> Floats:
     """For each coordinate, how far the log-density must be followed until it has bent by about 1."""
     scales = np.ones(len(places))
-    for first in range(0, len(places), _BATCH):
-        active = np.arange(first, min(first + _BATCH, len(places)))
+    for first in range(0, len(places), BATCH):
+        active = np.arange(first, min(first + BATCH, len(places)))
         for attempt in range(40):
             shifts = np.zeros((len(active), len(centre)))
             shifts[np.arange(len(active)), places[active]] = scales[active]
-            drops = level - _either_side(target, centre, shifts)
+            drops = level - either_side(target, centre, shifts)
             # Beside a wall, the open side alone is measured.
             bends = np.abs(np.where(np.isinf(drops).any(axis=0), drops.min(axis=0), drops.sum(axis=0)))
             scales[active] *= np.clip(bends ** (-0.5 if attempt < 16 else -0.1), 1 / 8, 4)
@@ -134,7 +117,7 @@ def _spread(
     """Points within two scales of the centre, drawn closer where the density is zero or vanishing."""
     shifts = rng.uniform(-2, 2, (count, len(centre))) * scales
     for _ in range(60):
-        lost = _evaluated(target, centre + shifts)[:, LEVEL] < level - 100 - 10 * len(centre) - abs(level)
+        lost = evaluated(target, centre + shifts)[:, LEVEL] < level - 100 - 10 * len(centre) - abs(level)
         if not lost.any():
             break
         shifts[lost] *= rng.uniform(-0.7, 0.7, shifts[lost].shape)
@@ -143,55 +126,10 @@ def _spread(
     return centre + shifts
 
 
-def _mismatch(plan: Plan, target: Target, free: Floats, scales: Floats, rng: np.random.Generator) -> str:
-    """What is wrong with the gradient at a point, if anything, by central differences.
-
-    Many coordinates are tried in groups, along random directions, and only a group that fails is split.
-    """
-    size = len(free)
-    point = _evaluated(target, free[None], SLOPE)[0]
-    slope, direction = point[size : 2 * size], scales * rng.choice([-1, 1], size) * rng.uniform(0.5, 1, size)
-    # The gradient as the user's function gave it is the free one, less the Jacobian's, over the stretch.
-    stretch, bend = np.where(plan.mapped, target.table[[STRETCH, BEND]], [[1], [0]])
-
-    def search(places: Integers) -> str:
-        for place in places[~np.isfinite(slope[places])]:
-            return f"its entry for {plan.layout.labels[place]} is {slope[place]}"
-        groups = np.arange(len(places)) * min(len(places), _BATCH) // len(places)
-        shifts = np.zeros((groups[-1] + 1, size))
-        shifts[groups, places] = direction[places]
-        claimed, allowed = shifts @ slope, 1e-3 * (0.1 + np.sqrt(shifts**2 @ slope**2))
-        failing, found = np.arange(len(shifts)), np.zeros(len(shifts))
-        # Rounding spoils short differences, and curvature long ones. One that agrees is enough.
-        for length in (1e-4, 1e-2, 1e-1, 1e-6, 1e-8):
-            ahead, behind = _either_side(target, free, length * shifts[failing])
-            measured = (ahead - behind) / (2 * length)
-            found[failing] = np.where((found[failing] == 0) & np.isfinite(measured), measured, found[failing])
-            failing = failing[~(np.abs(measured - claimed[failing]) <= allowed[failing])]
-            if not len(failing):
-                return ""
-        for group in failing:
-            members = places[groups == group]
-            if len(members) == 1:
-                place = members[0]
-                given, true = (
-                    np.array([slope[place], found[group] / direction[place]]) - bend[place]
-                ) / stretch[place]
-                return f"its entry for {plan.layout.labels[place]} is {given:.6g}, where differences give {true:.6g}"
-            if fault := search(members):
-                return fault
-        return ""
-
-    where = plan.layout.described(target.table[X])
-    fault = search(np.flatnonzero(plan.sloped))
-    return fault and f"The gradient does not match log_density: {fault}, at {where}."
-
-
-def _check_slopes(plan: Plan, points: Floats, mismatch: str) -> None:
-    if mismatch:
-        raise InputError(mismatch)
+def _check_slopes(plan: Plan, points: Floats) -> None:
     size = plan.layout.size
-    for chain, place in np.argwhere(~np.isfinite(points[:, size : 2 * size])):
+    broken = ~np.isfinite(points[:, size : 2 * size]) & plan.sloped
+    for chain, place in np.argwhere(broken):
         raise InputError(
             f"Chain {chain} starts where the gradient for {plan.layout.labels[place]} is not finite."
         )

@@ -117,7 +117,7 @@ def _apply(
 
 @inner
 def _tune(move: Any, chance: float, error: float) -> None:
-    """Robbins and Monro's update of the step size. A rough path foretells divergences, so it raises the aim."""
+    """Robbins and Monro's update of the step size. A rough path foretells divergences, and raises the aim."""
     if _ROUGH < error < math.inf and move.tuned > 10:
         move.aim = max(move.aim, min(1 - 0.7 * (1 - move.aim), 0.94 if error < 20 * _ROUGH else 0.99))
     move.tuned += 1

@@ -43,7 +43,7 @@ def inner(function: F, forceinline: bool = False) -> F:
 
 
 def pasted(function: F) -> F:
-    """An `inner` part that is run so often, with so many arrays, that calling it would cost more than it does."""
+    """An `inner` part that does less work than passing its arrays would."""
     return inner(function, True)
 
 

@@ -12,7 +12,7 @@ REFUSED, OFFERED, HEATED, RETURNS, COLUMNS = range(5)
 
 @inner
 def swap(moves: Array, points: Floats, ladder: Floats, stream: Array) -> None:
-    """Offer swaps to the even pairs of neighbours and then to the odd, so that points keep their direction."""
+    """Offer swaps to the even pairs of neighbours and then the odd, so that points keep their direction."""
     for parity in range(2):
         for level in range(parity, len(points) - 1, 2):
             cold, hot = points[level], points[level + 1]

@@ -123,7 +123,7 @@ def _blas() -> Any:
 
 
 def retune(plan: Plan, chain: "Chain", window: tuple[Floats, ...]) -> tuple[Floats, ...]:
-    """Give each move a new metric, and space the ladder. Returns the points that the next window may reuse."""
+    """Give each move a new metric, and space the ladder. Returns points for the next window to reuse."""
     trace, size = window[0] if len(window) == 1 else np.concatenate(window), plan.layout.size
     for level, moves in enumerate(chain.moves):
         for move, step in zip(moves, plan.steps, strict=True):
@@ -155,6 +155,9 @@ def retune(plan: Plan, chain: "Chain", window: tuple[Floats, ...]) -> tuple[Floa
             else:
                 with suppress(np.linalg.LinAlgError):
                     metric = metrics.from_draws(draws, metric)
+                if isinstance(step, Slice) and 8 * chain.done < plan.warmup:
+                    # On the way to the mode all coordinates drift together, which looks like correlation.
+                    metric = Metric(metric.scales, rows[:0])
             scales[:], rows[: len(metric.rows), : metric.rows.shape[1]] = metric.scales, metric.rows
             move["rank"], move["dense"], move["tuned"] = len(metric.rows), metric.dense, 0
     if len(plan.powers) > 1:

@@ -75,7 +75,7 @@ def _traces(figure: "Figure", draws: Draws, places: Integers) -> None:
     )
     for axes, place in _rows(figure, draws, places, "Draw"):
         for chain, series in enumerate(draws.values[:, shown, place]):
-            axes.plot(shown, series, color=colour(chain), linewidth=0.4, alpha=0.7, rasterized=True)
+            axes.plot(shown, series, color=colour(chain), linewidth=0.5, alpha=0.8, rasterized=True)
         foot = {"transform": axes.get_xaxis_transform(), "rasterized": True}
         axes.plot(divergent, np.zeros(len(divergent)), "|", color=_DIVERGENT, markersize=9, **foot)
         axes.margins(x=0)
