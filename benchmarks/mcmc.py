@@ -5,6 +5,9 @@ model's compilation. All sides use float64, and both cores where they can.
 """
 
 import itertools
+import os
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -22,11 +25,13 @@ from arviz_stats.base import array_stats
 import markova as mk
 from benchmarks.mcmc_targets import BANANA, Target, with_gradients
 
-CHAINS, WARMUP, DRAWS, ROUNDS = 4, 1000, 1000, 3
+CHAINS, WARMUP, ROUNDS = 4, 1000, 5
 WALKERS, STEPS = 32, 4000  # of the peers' ensembles, after a warm-up of a quarter as many steps
 
 Side = Callable[[int], Any]  # from a seed to (chains, draws, coordinates), or to a function that gives those
 
+# XLA then compiles a whole chain as one loop, which makes small targets five times faster.
+_WHOLE_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=10000000"
 _compiled = numba.njit(fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
@@ -34,7 +39,15 @@ def ours(target: Target, compile_: Any = _compiled) -> Side:
     function, start = compile_(target.loops), np.zeros(target.size)
     gradient = target.loops is not target.arrays
     return lambda seed: (
-        mk.mcmc.sample(function, start, gradient=gradient, data=target.data, seed=seed, progress=False).values
+        mk.mcmc.sample(
+            function,
+            start,
+            gradient=gradient,
+            data=target.data,
+            draws=target.draws,
+            seed=seed,
+            progress=False,
+        ).values
     )
 
 
@@ -47,9 +60,13 @@ def with_blackjax(target: Target) -> Side:
 
         quiet = blackjax.adaptation.base.get_filter_adapt_info_fn()
         warmup = blackjax.window_adaptation(
-            blackjax.nuts, density, not target.dense, adaptation_info_fn=quiet
+            blackjax.nuts,
+            density,
+            not target.dense,
+            target_acceptance_rate=target.acceptance,
+            adaptation_info_fn=quiet,
         )
-        keys = jax.random.split(key, DRAWS + 1)
+        keys = jax.random.split(key, target.draws + 1)
         (state, tuned), _ = warmup.run(keys[0], start, WARMUP)
         step = blackjax.nuts(density, **tuned).step
         return jax.lax.scan(lambda state, key: (new := step(key, state)[0], new.position), state, keys[1:])[1]
@@ -61,8 +78,12 @@ def with_numpyro(target: Target) -> Side:
     from numpyro.infer import NUTS
 
     def chain(key: Any, start: Any) -> Any:
-        kernel = NUTS(potential_fn=lambda x: -target.arrays(x, *target.data), dense_mass=target.dense)
-        return _scanned(kernel, kernel.init(key, WARMUP, start, (), {}), WARMUP + DRAWS)[WARMUP:]
+        kernel = NUTS(
+            potential_fn=lambda x: -target.arrays(x, *target.data),
+            dense_mass=target.dense,
+            target_accept_prob=target.acceptance,
+        )
+        return _scanned(kernel, kernel.init(key, WARMUP, start, (), {}), WARMUP + target.draws)[WARMUP:]
 
     return _on_threads(chain, target.size, CHAINS)
 
@@ -131,13 +152,24 @@ def with_nutpie(target: Target) -> Side:
         _shapes={"x": (size,)},
         _coords={},
     )
-    options = {"draws": DRAWS, "tune": WARMUP, "chains": CHAINS, "progress_bar": False, "save_warmup": False}
+    options = {
+        "draws": target.draws,
+        "tune": WARMUP,
+        "chains": CHAINS,
+        "progress_bar": False,
+        "save_warmup": False,
+    }
 
     def side(seed: int) -> Any:
         raw = nutpie.sample(
-            model, seed=seed, low_rank_modified_mass_matrix=target.dense, return_raw_trace=True, **options
+            model,
+            seed=seed,
+            low_rank_modified_mass_matrix=target.dense,
+            target_accept=target.acceptance,
+            return_raw_trace=True,
+            **options,
         )
-        return partial(_from_arrow, raw, size)  # which is not timed
+        return partial(_from_arrow, raw, target)  # which is not timed
 
     return side
 
@@ -149,11 +181,13 @@ def _expand(size, _expanded, x, out, _data):
     return 0
 
 
-def _from_arrow(raw: Any, size: int) -> Any:
+def _from_arrow(raw: Any, target: Target) -> Any:
     import pyarrow
 
     columns = [pyarrow.record_batch(batch)["x"] for batch in raw.get_arrow_trace()[0]]
-    return np.array([column.flatten().to_numpy().reshape(-1, size)[-DRAWS:] for column in columns])
+    return np.array(
+        [column.flatten().to_numpy().reshape(-1, target.size)[-target.draws :] for column in columns]
+    )
 
 
 def with_emcee(target: Target, compile_: Any = _compiled) -> Side:
@@ -194,6 +228,12 @@ def _rows(name: str, target: Target, builders: dict[str, Callable[[Target], Side
 
 
 def table() -> Iterator[str]:
+    """The rows, from a process of their own, since XLA reads its flags only once."""
+    command, environment = [sys.executable, "-m", __name__], os.environ | {"XLA_FLAGS": _WHOLE_LOOPS}
+    yield from subprocess.check_output(command, env=environment, text=True).splitlines()
+
+
+def _measured() -> Iterator[str]:
     """Effective draws a second: the median of a few seeds, and then a first run that compiles the model."""
     yield "| target | peer | Markova | peer's | ratio | compiling: Markova | peer's | ratio |"
     yield "|---|---|--:|--:|--:|--:|--:|--:|"
@@ -210,3 +250,7 @@ def table() -> Iterator[str]:
         who: partial(build, compile_=lambda f: f) for who, build in (("Markova", ours), ("emcee", with_emcee))
     }
     yield from _rows("Banana, plain Python", BANANA, plain)
+
+
+if __name__ == "__main__":
+    print(*_measured(), sep="\n")

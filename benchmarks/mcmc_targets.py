@@ -16,6 +16,8 @@ class Target(NamedTuple):
     arrays: Callable[..., Any]
     data: tuple[Any, ...]
     dense: bool  # whether the peers do better with a dense or low-rank metric
+    draws: int = 1000  # a chain
+    acceptance: float = 0.8  # the peers' aim
 
 
 def _schools_loops(x, effects, errors):
@@ -93,8 +95,12 @@ def with_gradients() -> list[Target]:
     precision = (axes * np.geomspace(1e-2, 1e2, 50)) @ axes.T
     features = rng.normal(size=(25, 1000)) + 0.5 * rng.normal(size=1000)
     outcomes = np.sign(0.3 * rng.normal(size=25) @ features + rng.logistic(size=1000))
+    # At their default of 0.8 the peers' paths diverge, and Markova's do not.
+    eight = Target("Eight schools", 10, _schools_loops, _schools_arrays, schools, False, acceptance=0.95)
     return [
-        Target("Eight schools", 10, _schools_loops, _schools_arrays, schools, False),
+        eight._replace(name="Eight schools, peers at their default acceptance", acceptance=0.8),
+        eight,
+        eight._replace(name="Eight schools, 10,000 draws", draws=10_000),
         Target("Correlated Gaussian, 50 dimensions", 50, _normal_loops, _normal_arrays, (precision,), True),
         Target(
             "Logistic regression, 1,000 by 25",
@@ -107,4 +113,4 @@ def with_gradients() -> list[Target]:
     ]
 
 
-BANANA = Target("Banana, no gradient", 2, _banana, _banana, (), False)
+BANANA = Target("Banana, no gradient", 2, _banana, _banana, (), False, draws=4000)
