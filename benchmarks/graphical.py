@@ -1,6 +1,7 @@
 """Exact marginals against pyAgrum, and grids against PGMax, THRML and PyMaxflow."""
 
 from collections.abc import Iterator
+from math import prod
 
 import jax
 import jax.extend.backend
@@ -21,16 +22,21 @@ jax.lib.xla_bridge = jax.extend.backend  # PGMax asks for the platform where JAX
 NETWORKS = ["alarm", "insurance", "hailfinder", "hepar2", "win95pts", "andes", "pigs", "munin", "link"]
 
 
-def as_pyagrum(net):
+def as_pyagrum(net, names):
     """Built table by table, because pyAgrum's BIF reader keeps only single precision."""
     theirs = pyagrum.BayesNet()
-    for name, states in net.states.items():
-        theirs.add(pyagrum.LabelizedVariable(name, "", states.tolist()))
+    for name in names:
+        theirs.add(pyagrum.LabelizedVariable(name, "", net.states[name].tolist()))
     for name, parents in net.parents.items():
         for parent in reversed(parents):
             theirs.addArc(parent, name)
         theirs.cpt(name).fillWith(net.tables[name].ravel().tolist())
     return theirs
+
+
+def tree_size(theirs):
+    tree = pyagrum.LazyPropagation(theirs).junctionTree()
+    return sum(prod(theirs.variable(v).domainSize() for v in tree.clique(node)) for node in tree.nodes())
 
 
 def all_marginals(path):
@@ -39,7 +45,10 @@ def all_marginals(path):
     names, row = net.variables.tolist(), net.sample(1, seed=0).row(0, named=True)
     leaves = sorted(set(names) - {parent for parent, _ in net.arcs})
     evidence = {name: row[name] for name in np.random.default_rng(0).permutation(leaves)[:5].tolist()}
-    theirs = as_pyagrum(net)
+    theirs = as_pyagrum(net, names)
+    if tree_size(theirs) > 2**28:  # link, in the file's order, takes pyAgrum over 20 GiB
+        orders = (np.random.default_rng(seed).permutation(names).tolist() for seed in range(30))
+        theirs = min((as_pyagrum(net, order) for order in orders), key=tree_size)
 
     def ours():
         vars(net).pop("_planner", None)  # forget the tree
@@ -58,9 +67,10 @@ def all_marginals(path):
             for name, own in zip(names, tensors, strict=True)
         )
 
-    peers = {"pyAgrum, lazy propagation": lambda: peer(pyagrum.LazyPropagation)}
-    if len(names) < 500:  # beyond that it is slower, and too slow to repeat
-        peers["pyAgrum, Shafer-Shenoy"] = lambda: peer(pyagrum.ShaferShenoyInference)
+    peers = {
+        "pyAgrum, lazy propagation": lambda: peer(pyagrum.LazyPropagation),
+        "pyAgrum, Shafer-Shenoy": lambda: peer(pyagrum.ShaferShenoyInference),
+    }
     return Job(f"All marginals, {path.name.partition('.')[0]}", ours, peers, agree)
 
 
