@@ -80,19 +80,19 @@ def measure(job: Job) -> Iterator[Row]:
             if not job.agree(expected, peer()):
                 raise SystemExit(f"{job.name}: Markova and {name} disagree.")
         del expected
-        first = [_timed(side, 1, job.work) for side in sides]
+        first = [timed(side, 1, job.work) for side in sides]
         repeats = [max(1, int(_SAMPLE / seconds)) for seconds, _, _ in first]
         times = [[cost] if count == 1 else [] for (_, cost, _), count in zip(first, repeats, strict=True)]
         length = sum(max(seconds, _SAMPLE) for seconds, _, _ in first)
         for turn in range(min(9, max(int(_BUDGET / length), 3 if length < _BUDGET else 2))):
             for side, count, costs in zip(sides, repeats, times, strict=True):
                 if len(costs) == turn:
-                    costs.append(_timed(side, count, job.work, fresh=False)[1])
+                    costs.append(timed(side, count, job.work, fresh=False)[1])
     for name, costs, (_, _, peak) in zip(job.peers, times[1:], first[1:], strict=True):
         yield Row(job.name, name, times[0], costs, (first[0][2], peak))
 
 
-def _timed(
+def timed(
     side: Callable[[], Any], repeats: int, work: Callable[[Any], float] | None, fresh: bool = True
 ) -> tuple[float, float, float]:
     """Seconds a call, seconds a unit of work, and the MiB by which the process grew."""

@@ -6,7 +6,7 @@ from time import perf_counter
 import numpy as np
 
 import markova as mk
-from benchmarks.harness import SHARED, _timed
+from benchmarks.harness import SHARED, timed
 
 SECONDS = 5
 SARSOP = {  # after 10 s on one core
@@ -32,7 +32,7 @@ def row(name: str, lower: float, upper: float) -> str:
     began, found = perf_counter(), []
     pomdp = mk.POMDP.read(SHARED / "pomdp" / name)
     reading = perf_counter() - began
-    took, _, peak = _timed(lambda: found.append(pomdp.solve(seconds=SECONDS)), 1, None)
+    took, _, peak = timed(lambda: found.append(pomdp.solve(seconds=SECONDS)), 1, None)
     solution, runs = found[0], found[0].simulate(1000, seed=0)
     seconds, lows, highs = solution.history.T
     passed = np.flatnonzero((lows >= lower) & (highs - lows <= upper - lower))

@@ -7,7 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from markova import mcmc as mcmc
     from markova import mdp as mdp
+    from markova import pomdp as pomdp
     from markova import text as text
     from markova.chain.attribution import attribution as attribution
     from markova.chain.continuous import ContinuousChain as ContinuousChain
@@ -19,11 +21,16 @@ if TYPE_CHECKING:
     from markova.data.parallel import threads as threads
     from markova.data.reading import read_sequences as read_sequences
     from markova.data.sequences import Sequences as Sequences
+    from markova.graphical.field import MarkovField as MarkovField
+    from markova.graphical.grid import GridField as GridField
+    from markova.graphical.network import BayesNet as BayesNet
     from markova.hmm import emissions as emissions
+    from markova.hmm.crf.model import CRF as CRF
     from markova.hmm.model import HMM as HMM
     from markova.loading import load as load
     from markova.mdp.model import MDP as MDP
     from markova.mdp.reward_process import RewardProcess as RewardProcess
+    from markova.pomdp.model import POMDP as POMDP
     from markova.reports.html import plots as plots
     from markova.reports.html import report as report
 
@@ -31,6 +38,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "BayesNet": "graphical.network",
+    "CRF": "hmm.crf.model",
     "ContinuousChain": "chain.continuous",
     "ConvergenceError": "data.errors",
     "GridField": "graphical.grid",

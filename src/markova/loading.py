@@ -8,7 +8,9 @@ from markova.data.files import PathLike
 from markova.data.saved import read_saved
 
 _KINDS = {
+    "Aligner": "markova.text.aligner.model:Aligner",
     "BayesNet": "markova.graphical.network:BayesNet",
+    "CRF": "markova.hmm.crf.model:CRF",
     "ContextMixture": "markova.text.tolerant.model:ContextMixture",
     "ContinuousChain": "markova.chain.continuous:ContinuousChain",
     "Draws": "markova.mcmc.draws:Draws",
@@ -24,8 +26,11 @@ _KINDS = {
     "NGram": "markova.text.ngram.model:NGram",
     "POMDP": "markova.pomdp.model:POMDP",
     "POMDPSolution": "markova.pomdp.solution:Solution",
+    "Pinyin": "markova.text.pinyin.model:Pinyin",
     "Ranking": "markova.chain.pagerank:Ranking",
     "RewardProcess": "markova.mdp.reward_process:RewardProcess",
+    "Segmenter": "markova.text.segmenter.model:Segmenter",
+    "Tagger": "markova.text.tagger.model:Tagger",
     "TolerantModel": "markova.text.tolerant.model:TolerantModel",
 }
 

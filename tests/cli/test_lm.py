@@ -63,7 +63,7 @@ def test_bad_input_gets_one_message(run, corpus, tmp_path):
     mk.MarkovChain([[1]]).save(tmp_path / "chain")
     for arguments, cause in [
         (["score", corpus, corpus], "must begin"),
-        (["generate", tmp_path / "chain"], "not an NGram"),
+        (["generate", tmp_path / "chain"], "takes a saved NGram"),
         (["profile", corpus, "--model", tmp_path / "chain"], "holds a MarkovChain"),
         (["profile", corpus, "--tolerance", 2], "need --order"),
         (["train", corpus, "--arpa", corpus], "would replace the input"),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from cyclopts import App
 
 from markova.cli.answer import Answer
-from markova.cli.options import File, Outputs, Printing, items, options
+from markova.cli.options import File, Outputs, Printing, Reporting, items, opened_model, options
 from markova.data.errors import InputError, counted
 
 if TYPE_CHECKING:
@@ -23,14 +23,6 @@ class Training(Outputs):
 
     arpa: Path | None = None
     """Write the model in the ARPA format."""
-
-
-@options("Output")
-class Reporting(Printing):
-    """For a command that makes no model."""
-
-    report: Path | None = None
-    """Write a self-contained HTML report."""
 
 
 @lm.command(sort_key=0)
@@ -193,7 +185,6 @@ def profile(
         window: The symbols in a row of --output and --json. By default there are about 1,000 rows.
     """
     from markova.data.arrays import as_count
-    from markova.loading import load
     from markova.reports.tolerant import figures, findings, page_of_pass, windows
     from markova.text.tolerant.model import Adaptive, ContextMixture, TolerantModel
     from markova.text.tolerant.symbols import DNA, Strings, alphabet_of
@@ -202,12 +193,9 @@ def profile(
         raise InputError("--tolerance and --inverted need --order, which cannot go with --model.")
     window = None if window is None else as_count(window, "--window", 1)
     strings, reference = Strings.of(file), Strings.of(given) if given else None
+    adaptive: Adaptive
     if model:
-        adaptive = load(model)
-        if not isinstance(adaptive, Adaptive):
-            raise InputError(
-                f"{model.name} holds a {adaptive.kind}, not a ContextMixture or a TolerantModel."
-            )
+        adaptive = opened_model(model, "ContextMixture", "TolerantModel")
     elif order is not None:
         adaptive = TolerantModel(order, tolerance=tolerance, inverted=inverted)
     else:
@@ -227,12 +215,11 @@ def profile(
 def opened_ngram(file: Path, split: Split | None = None) -> "NGram":
     """The n-gram model in a saved or an ARPA file."""
     from markova.data.files import is_saved_model
-    from markova.loading import load
     from markova.text import NGram
 
-    model = load(file) if is_saved_model(file) else NGram.read(file, split=split or "words")
-    if not isinstance(model, NGram):
-        raise InputError(f"{file.name} holds a {model.kind}, not an NGram.")
+    model: NGram = (
+        opened_model(file, "NGram") if is_saved_model(file) else NGram.read(file, split=split or "words")
+    )
     if split not in (None, model.split):
         raise InputError(f"{file.name} is a model of {model.split}, so it cannot take --split {split}.")
     return model

@@ -12,7 +12,7 @@ from cyclopts import App, CycloptsError, Parameter
 from markova import __version__
 from markova.cli.answer import Answer, check_targets, deliver
 from markova.cli.options import Printing
-from markova.data.errors import ConvergenceError, InputError
+from markova.data.errors import ConvergenceError, InputError, MissingExtraError
 from markova.data.progress import showing, terminal_bar
 
 # Each is the function of that name in the module of that name. It takes `outputs` and returns an Answer.
@@ -27,6 +27,10 @@ _COMMANDS = {
     "solve": "Find the best policy of a decision process.",
     "infer": "Query a Bayesian network or a Markov random field.",
     "lm": "Train and use language models, and profile DNA.",
+    "segment": "Cut Chinese text into words.",
+    "tag": "Tag words with their parts of speech.",
+    "pinyin": "Turn pinyin into Chinese characters.",
+    "align": "Align the words of translated sentences.",
 }
 
 
@@ -37,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         _run(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
-    except (InputError, CycloptsError) as error:
+    except (InputError, CycloptsError, MissingExtraError) as error:
         return _fail(str(error), 2)
     except ConvergenceError as error:
         return _fail(str(error), 1)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 File = Annotated[Path, Parameter(allow_leading_hyphen=True)]  # "-" is standard input
+STANDARD_INPUT = Path("-")
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
@@ -85,6 +86,14 @@ class Outputs(Printing):
     """Write a self-contained HTML report."""
 
 
+@options("Output")
+class Reporting(Printing):
+    """For a command that makes no model."""
+
+    report: Path | None = None
+    """Write a self-contained HTML report."""
+
+
 @options("Fitting")
 class Common:
     """The options of `markova fit` that serve more than one kind of model."""
@@ -99,6 +108,16 @@ class Common:
     """Add this many imagined counts to every transition."""
     seed: int | None = None
     """The seed of the random starts."""
+
+
+def opened_model(file: Path, *kinds: str) -> Any:
+    """A saved model of one of these kinds."""
+    from markova.loading import load
+
+    model = load(file)
+    if model.kind not in kinds:
+        raise InputError(f"{file.name} holds a {model.kind}, but this takes a saved {' or '.join(kinds)}.")
+    return model
 
 
 def items(texts: Iterable[str]) -> list[str]:

@@ -1,7 +1,9 @@
-"""The two errors that Markova raises, and the wording that their messages share."""
+"""The errors that Markova raises, and the wording that their messages share."""
 
 from collections.abc import Iterable
+from importlib import import_module
 from itertools import islice
+from typing import Any
 
 
 class InputError(ValueError):
@@ -10,6 +12,20 @@ class InputError(ValueError):
 
 class ConvergenceError(RuntimeError):
     """A solver could not reach its tolerance."""
+
+
+class MissingExtraError(ImportError):
+    """An optional package is not installed. The message has the command that installs it."""
+
+
+def extra(module: str, name: str) -> Any:
+    """Import a module that comes with the extra of this name."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f'This needs {error.name}, from the {name} extra. In Markova\'s folder, run: pip install ".[{name}]"'
+        ) from None
 
 
 def quoted(item: object) -> str:

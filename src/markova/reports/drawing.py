@@ -11,6 +11,7 @@ from scipy import sparse
 
 from markova.data.arrays import Floats, Matrix
 from markova.data.display import number, percent, printable
+from markova.reports.page import Plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,6 +81,21 @@ def bars(
     axes.tick_params(axis="y", length=0)
     axes.locator_params(axis="x", nbins=5)
     axes.grid(axis="x")
+
+
+def bar_plot(
+    name: str, title: str, labels: Any, values: Any, caption: str = "", shares: bool = False
+) -> Plot:
+    """A plot of `bars` alone. `shares` show in percent."""
+
+    def draw(figure: "Figure") -> None:
+        bars(axes := figure.subplots(), labels, values)
+        if shares:
+            in_percent(axes.xaxis)
+        else:
+            axes.xaxis.set_major_formatter(lambda value, _: number(value))
+
+    return Plot(name, title, draw, caption, bars_height(max(len(values), 10)))
 
 
 def heat_map(

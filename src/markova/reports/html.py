@@ -19,8 +19,10 @@ if TYPE_CHECKING:
 
 # Each names a function from the subject and its data, which may be None, to a Page.
 _PAGES = {
+    "Aligner": "aligner:page",
     "Attribution": "attribution:page",
     "BayesNet": "graphical:page",
+    "CRF": "crf:page",
     "ContextMixture": "tolerant:page",
     "ContinuousChain": "continuous:page",
     "Draws": "mcmc:page",
@@ -36,8 +38,11 @@ _PAGES = {
     "NGram": "ngram:page",
     "POMDP": "pomdp:page",
     "POMDPSolution": "pomdp:page",
+    "Pinyin": "pinyin:page",
     "Ranking": "ranking:page",
     "RewardProcess": "mdp_reward_process:page",
+    "Segmenter": "segmenter:page",
+    "Tagger": "tagger:page",
     "TolerantModel": "tolerant:page",
 }
 

@@ -87,14 +87,18 @@ def token_rows(model: NGram, scored: Scored) -> "pl.DataFrame":
 
 def page(model: NGram, data: Any) -> Page:
     """What the model holds and says and, with text, where that surprises it."""
+    from markova.reports.drawing import bar_plot
+
     scored, generator = None if data is None else model._scored(data), np.random.default_rng(0)
     examples = [
         model.generate(longest=30 if model.split == "words" else 150, seed=generator) for _ in range(5)
     ]
     openers = model.suggest(n=_ROWS)
     held: list[Block] = [
-        _bars("sizes", "N-grams of each order", range(1, model.order + 1), model.sizes, shares=False),
-        _bars("openers", "How sentences begin", openers["token"], openers["probability"].to_numpy()),
+        bar_plot("sizes", "N-grams of each order", range(1, model.order + 1), model.sizes),
+        bar_plot(
+            "openers", "How sentences begin", openers["token"], openers["probability"].to_numpy(), shares=True
+        ),
         Table(model.summary(), "By order"),
     ]
     return Page(
@@ -116,21 +120,8 @@ def _lines(scored: Scored) -> Any:
     )
 
 
-def _bars(name: str, title: str, labels: Any, values: Any, shares: bool = True, caption: str = "") -> Plot:
-    from markova.reports.drawing import bars, bars_height, in_percent
-
-    def draw(figure: "Figure") -> None:
-        bars(axes := figure.subplots(), labels, values)
-        if shares:
-            in_percent(axes.xaxis)
-        else:
-            axes.xaxis.set_major_formatter(lambda value, _: number(value))
-
-    return Plot(name, title, draw, caption, bars_height(max(len(values), _ROWS)))
-
-
 def _on_text(model: NGram, scored: Scored) -> list[Block]:
-    from markova.reports.drawing import bars_height
+    from markova.reports.drawing import bar_plot, bars_height
 
     predicted = scored.codes != START
     bits = -scored.logs[predicted] / math.log(2)
@@ -144,7 +135,9 @@ def _on_text(model: NGram, scored: Scored) -> list[Block]:
     caption = "The share of tokens by the longest n-gram found. An order that is seldom used adds little."
     worst = np.argsort(scored.totals / (np.diff(scored.offsets) - 1), kind="stable")[:_ROWS]
     return [
-        _bars("orders", "Which order gave the score", range(1, model.order + 1), used, caption=caption),
+        bar_plot(
+            "orders", "Which order gave the score", range(1, model.order + 1), used, caption, shares=True
+        ),
         Plot(
             "surprise",
             "Surprise of each token",

@@ -5,14 +5,24 @@ from typing import TYPE_CHECKING
 from markova import _lazily
 
 if TYPE_CHECKING:
+    from markova.text.aligner.model import Aligner as Aligner
+    from markova.text.conll import read_tagged as read_tagged
     from markova.text.ngram.model import NGram as NGram
+    from markova.text.pinyin.model import Pinyin as Pinyin
+    from markova.text.segmenter.model import Segmenter as Segmenter
+    from markova.text.tagger.model import Tagger as Tagger
     from markova.text.tolerant.model import ContextMixture as ContextMixture
     from markova.text.tolerant.model import TolerantModel as TolerantModel
 
 _HOMES = {
+    "Aligner": "text.aligner.model",
     "ContextMixture": "text.tolerant.model",
     "NGram": "text.ngram.model",
+    "Pinyin": "text.pinyin.model",
+    "Segmenter": "text.segmenter.model",
+    "Tagger": "text.tagger.model",
     "TolerantModel": "text.tolerant.model",
+    "read_tagged": "text.conll",
 }
 
 __all__ = [*_HOMES]

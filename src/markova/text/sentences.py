@@ -52,10 +52,36 @@ class Sentences:
             )
         items = list(data.to_list() if hasattr(data, "to_list") else data)
         if all(isinstance(item, str) for item in items) and _are_lines(items, split or "words"):
-            return _from_lists([tokens_of(line, split or "words") for line in items], split or "words")
+            return cls.of_lists([tokens_of(line, split or "words") for line in items], split or "words")
         if items and (isinstance(items[0], str) or not np.iterable(items[0])):
-            return _from_lists([items], split or "words", single=True)
-        return _from_lists(items, split or "words")
+            return cls.of_lists([items], split or "words", single=True)
+        return cls.of_lists(items, split or "words")
+
+    @classmethod
+    def of_lists(cls, sentences: list[Any], split: Split = "words", single: bool = False) -> "Sentences":
+        """From token lists."""
+        if set(map(type, sentences)) - {list}:
+            for number, sentence in enumerate(sentences):
+                if isinstance(sentence, str | bytes) or not np.iterable(sentence):
+                    raise InputError(
+                        f"Sentence {number} is {quoted(sentence)}, but the first is a list of tokens."
+                    )
+            sentences = [part.tolist() if isinstance(part, np.ndarray) else list(part) for part in sentences]
+        offsets = np.cumsum([0, *map(len, sentences)])
+        numbering: dict[Any, int] = defaultdict(count().__next__)
+        try:
+            codes = np.fromiter(
+                map(numbering.__getitem__, chain.from_iterable(sentences)), np.int32, offsets[-1]
+            )
+        except TypeError as error:
+            raise InputError(f"Each token must be text, a number or a tuple of them ({error}).") from None
+        for token, code in numbering.items():
+            if type(token) is not str and is_missing(token):
+                number = int(np.searchsorted(offsets, np.argmax(codes == code), side="right")) - 1
+                raise InputError(
+                    f"Sentence {number} has the missing token {quoted(token)}. Drop or replace it."
+                )
+        return cls(codes, list(numbering), offsets, split, single=single)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -110,27 +136,6 @@ def _are_lines(items: list[str], split: Split) -> bool:
             "[line.split() for line in data]; for the tokens of one sentence, [data]."
         )
     return several > 0 or len(items) == 1 or any(item.endswith("\n") for item in items)
-
-
-def _from_lists(sentences: list[Any], split: Split, single: bool = False) -> Sentences:
-    if set(map(type, sentences)) - {list}:
-        for number, sentence in enumerate(sentences):
-            if isinstance(sentence, str | bytes) or not np.iterable(sentence):
-                raise InputError(
-                    f"Sentence {number} is {quoted(sentence)}, but the first is a list of tokens."
-                )
-        sentences = [part.tolist() if isinstance(part, np.ndarray) else list(part) for part in sentences]
-    offsets = np.cumsum([0, *map(len, sentences)])
-    numbering: dict[Any, int] = defaultdict(count().__next__)
-    try:
-        codes = np.fromiter(map(numbering.__getitem__, chain.from_iterable(sentences)), np.int32, offsets[-1])
-    except TypeError as error:
-        raise InputError(f"Each token must be text, a number or a tuple of them ({error}).") from None
-    for token, code in numbering.items():
-        if type(token) is not str and is_missing(token):
-            number = int(np.searchsorted(offsets, np.argmax(codes == code), side="right")) - 1
-            raise InputError(f"Sentence {number} has the missing token {quoted(token)}. Drop or replace it.")
-    return Sentences(codes, list(numbering), offsets, split, single=single)
 
 
 def _from_sequences(data: Sequences, split: Split) -> Sentences:

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markova.chain.pagerank.wide_ids import numbered
 from markova.data.arrays import Array, Floats, as_floats
 from markova.data.columns import Column
 from markova.data.errors import InputError
 from markova.data.labels import Labels
+from markova.engines.keys import Keys
 
 EMPTY = "The graph is empty: it has no row with an edge."
 _EDGES_A_NODE = 8  # a node costs about as much memory as this many edges
@@ -33,8 +33,9 @@ class Edges(NamedTuple):
             if size <= min(len(pairs) // _EDGES_A_NODE, np.iinfo(pairs.dtype).max):
                 return cls(pairs[:, 0], pairs[:, 1], size, None)
             if size > len(pairs) and np.can_cast(pairs.dtype, np.int64):
-                codes, labels = numbered(pairs)
-                return cls(codes[:, 0], codes[:, 1], len(labels), Labels(labels))
+                ids = Keys.of(pairs)
+                codes = ids.find(pairs)
+                return cls(codes[:, 0], codes[:, 1], len(ids), Labels(ids.values))
         ends = Column("", pairs.reshape(-1), lambda cell: where(cell // 2))
         return cls.of_ends(ends, slice(0, None, 2), slice(1, None, 2))
 

@@ -1,6 +1,7 @@
 """`NGram`: a back-off language model."""
 
 import math
+from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, get_args
 
@@ -20,6 +21,8 @@ from markova.text.sentences import Sentences, Split, joined, tokens_of
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from markova.engines.trellis.lattice import Automaton
 
 
 class Scored(NamedTuple):
@@ -222,6 +225,13 @@ class NGram(Model):
         if self._discounts is not None:
             columns |= zip(("discount_1", "discount_2", "discount_3+"), self._discounts.T, strict=True)
         return frame_of(columns)
+
+    @cached_property
+    def _automaton(self) -> "Automaton":
+        """The model for a lattice, whose codes `_vocabulary.find` gives."""
+        from markova.engines.trellis.lattice import Automaton
+
+        return Automaton.of(len(self._vocabulary), *self._trie[1:])
 
     def _scored(self, sentences: Any) -> Scored:
         sentences = Sentences.of(sentences, self._split)

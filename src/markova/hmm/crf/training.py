@@ -1,0 +1,232 @@
+"""Fit a CRF's weights: minimise -log P(labels | features) + l2 |w|² + l1 |w|."""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from markova.data.arrays import Flags, Floats, Integers, as_count
+from markova.data.compiled import kernel, prefetch
+from markova.data.errors import InputError, quoted
+from markova.data.fitting import Fitting
+from markova.data.parallel import map_parts, spans
+from markova.data.progress import progress
+from markova.engines.counts import count_pairs
+from markova.engines.descent import descend
+from markova.engines.trellis import Expected, expectations
+from markova.engines.trellis.lanes import LANES, load, padded, store
+from markova.hmm.crf.features import ALL_ONES, Features
+from markova.hmm.crf.weights import Pattern, Weights
+
+MOST_STATES = 2000
+
+_PERIOD = 10  # the iterations over which the fall of the loss is measured
+_CURVATURE = 0.01  # a typical p(1 - p) near the optimum
+_AHEAD = 16
+
+
+class Settings(NamedTuple):
+    """The options of `CRF.fit`."""
+
+    l2: float = 1.0
+    l1: float = 0.0
+    iterations: int = 1000
+    tol: float = 1e-5
+    all_pairs: bool = False
+
+    def checked(self) -> "Settings":
+        """With plain types."""
+        for name in ("l2", "l1", "tol"):
+            if not (isinstance(value := getattr(self, name), Real) and 0 <= value < 1e100):
+                raise InputError(f"{name} must be a number of 0 or more, not {quoted(value)}.")
+        iterations = as_count(self.iterations, "iterations", 1)
+        return Settings(float(self.l2), float(self.l1), iterations, float(self.tol), bool(self.all_pairs))
+
+
+class Examples:
+    """Labelled sequences, also by feature, so that each weight's gradient is one thread's own sum."""
+
+    def __init__(self, features: Features, count: int, labels: Integers, size: int) -> None:
+        """There are `count` features and `size` states, and `labels` has each step's."""
+        self._features, self._labels, self._size = features, labels, size
+        values = features.values if len(features.values) else np.ones(len(features.numbers), np.int8)
+        shape = len(labels), count + 1  # the unknown feature comes first
+        columns = sparse.csr_array((values, features.numbers + 1, features.starts), shape).tocsc()
+        self._bounds, self._steps = columns.indptr[1:].astype(np.int64), columns.indices.astype(np.int32)
+        self._values = columns.data if len(features.values) else ALL_ONES
+        # Each step's posterior less its label. A few cells follow, so that lanes can be read from any row.
+        self._errors = np.zeros(len(labels) * size + LANES)
+        pairs = count_pairs(labels, features.offsets, size)
+        self.pairs: Floats = pairs.toarray() if sparse.issparse(pairs) else pairs
+
+    def seen(self) -> tuple[Integers, Integers, Floats]:
+        """For each feature the states that it came with, as starts and states; and its summed squares."""
+        starts, states = np.zeros(len(self._bounds), np.int64), np.empty(len(self._steps), np.int32)
+        squares = np.zeros(len(starts) - 1)
+        _survey(
+            self._bounds,
+            self._steps,
+            self._values,
+            self._labels,
+            np.full(self._size, -1),
+            starts,
+            states,
+            squares,
+        )
+        return starts, states[: starts[-1]].copy(), squares
+
+    def loss(self, weights: Weights) -> tuple[float, Floats]:
+        """-log P(labels | features), and its gradient: for the features' weights, then the transitions'."""
+        (trellis, shift), size, pattern = weights.trellis(self._features), self._size, weights.pattern
+        errors = self._errors[:-LANES].reshape(-1, size)
+
+        def statistics(expected: Expected) -> tuple[Floats, float]:
+            part, transitions = slice(expected.block.start, expected.block.stop), expected.steps.transitions
+            own = _subtract(expected.posterior, expected.steps.scores, self._labels[part], errors[part])
+            counts = np.zeros((size, size))
+            counts[transitions.sources, transitions.targets] = expected.counts[0]
+            return counts, own
+
+        totals, (counts, own) = expectations(trellis, statistics)
+        gradient = np.empty(len(weights.values) + size * size)
+        gradient[len(weights.values) :] = (counts - self.pairs).ravel()
+
+        def add_up(span: tuple[int, int]) -> None:
+            first, last = np.searchsorted(self._bounds, span).tolist()
+            columns = self._bounds, self._steps, self._values
+            _gradient(*columns, self._errors, size, pattern.starts, pattern.states, first, last, gradient)
+
+        map_parts(add_up, spans(int(self._bounds[-1]), 200_000, most=16))
+        return float(totals.sum() - own - np.sum(self.pairs * (weights.transitions - shift))), gradient
+
+
+def train(
+    features: Features, count: int, labels: Integers, allowed: Flags, settings: Settings
+) -> tuple[Weights, Fitting]:
+    """The best weights for `count` features, where every label's path is `allowed`."""
+    size = len(allowed) - 1
+    if size > MOST_STATES:
+        raise InputError(f"There are {size:,} different labels, and a CRF's limit is {MOST_STATES:,}.")
+    examples = Examples(features, count, labels, size)
+    starts, states, squares = examples.seen()
+    if settings.all_pairs:
+        starts = np.append(0, np.cumsum(size * (np.diff(starts) > 0)))
+        states = np.tile(np.arange(size, dtype=np.int32), starts[-1] // size)
+    evidence = np.append(np.repeat(squares, np.diff(starts)), examples.pairs)
+    return minimise(examples.loss, Pattern(starts, states, allowed), evidence, len(labels), settings)
+
+
+def minimise(
+    loss: Callable[[Weights], tuple[float, Floats]],
+    pattern: Pattern,
+    evidence: Floats,
+    steps: int,
+    settings: Settings,
+) -> tuple[Weights, Fitting]:
+    """`evidence` has, for each weight, the sum of the squares of what it multiplies."""
+    l2, l1, iterations, tol, _ = settings
+    latest: dict[str, Any] = {}
+
+    def unpacked(vector: Floats) -> Weights:
+        return Weights(
+            pattern, vector[: len(pattern.states)], vector[len(pattern.states) :].reshape(pattern.size, -1)
+        )
+
+    def penalised(vector: Floats) -> tuple[float, Floats]:
+        if np.ptp(vector[len(pattern.states) :]) > 600:  # a transition would underflow
+            return np.inf, vector
+        latest["loss"], gradient = loss(unpacked(vector))
+        return latest["loss"] + _penalise(vector, l2, gradient), gradient
+
+    curvature = _CURVATURE * evidence + 2 * l2
+    losses, history, converged = [], [], True
+    with progress("Training") as advance:
+        for vector, value in descend(penalised, np.where(curvature > 0, curvature, 1.0) ** -0.5, l1):  # noqa: B007
+            losses.append(value)
+            history.append(-latest["loss"])
+            advance(note=f"loss {value:,.1f}")
+            if len(losses) > _PERIOD and losses[-1 - _PERIOD] - value <= tol * max(value, 1):
+                break
+            if len(losses) > iterations:
+                converged = False
+                break
+    return unpacked(vector), Fitting(
+        history[-1], steps, int(np.count_nonzero(vector)), converged, tuple(history[1:])
+    )
+
+
+@kernel
+def _survey(
+    bounds: Integers,
+    steps: Integers,
+    values: Floats,
+    labels: Integers,
+    marks: Integers,
+    starts: Integers,
+    states: Integers,
+    squares: Floats,
+) -> None:
+    found = 0
+    for feature in range(len(squares)):
+        for at in range(bounds[feature], bounds[feature + 1]):
+            squares[feature] += values[at] ** 2 if len(values) else 1.0
+            if marks[labels[steps[at]]] != feature:
+                marks[labels[steps[at]]], states[found] = feature, labels[steps[at]]
+                found += 1
+        starts[feature + 1] = found
+
+
+@kernel
+def _subtract(posterior: Floats, scores: Floats, labels: Integers, errors: Floats) -> float:
+    """Returns the labels' own scores, summed."""
+    own = 0.0
+    for step in range(len(labels)):
+        for state in range(posterior.shape[1]):
+            errors[step, state] = posterior[step, state]
+        errors[step, labels[step]] -= 1
+        own += scores[step, labels[step]]
+    return own
+
+
+@kernel
+def _gradient(
+    bounds: Integers,
+    steps: Integers,
+    values: Floats,
+    errors: Floats,
+    size: int,
+    starts: Integers,
+    states: Integers,
+    first: int,
+    last: int,
+    gradient: Floats,
+) -> None:
+    width = padded(size)
+    row = np.empty(width)
+    for feature in range(first, last):
+        low, high = np.uint64(starts[feature]), np.uint64(starts[feature + 1])
+        for state in range(width):
+            row[state] = 0.0
+        whole = 4 * (starts[feature + 1] - starts[feature]) >= width
+        for at in range(bounds[feature], bounds[feature + 1]):
+            prefetch(errors, steps[min(at + _AHEAD, len(steps) - 1)] * size)
+            place, value = steps[at] * size, values[at] if len(values) else 1.0
+            if whole:
+                for lane in range(0, width, LANES):
+                    store(row, lane, load(row, lane) + load(errors, place + lane) * value)
+            else:
+                for entry in range(low, high):
+                    row[np.uint64(states[entry])] += errors[np.uint64(place + states[entry])] * value
+        for entry in range(low, high):
+            gradient[entry] = row[np.uint64(states[entry])]
+
+
+@kernel(reorder=True)
+def _penalise(vector: Floats, l2: float, gradient: Floats) -> float:
+    squares = 0.0
+    for at in range(len(vector)):
+        squares += vector[at] * vector[at]
+        gradient[at] += 2 * l2 * vector[at]
+    return l2 * squares
