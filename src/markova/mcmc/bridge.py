@@ -140,7 +140,9 @@ def _bridge(x_type: Any, rest_type: Any, result_type: Any, returns: Returns) -> 
         numbers = (builder.load(cgutils.gep(builder, table, at)) for at in range(2**31))
         size = next(numbers)
         argument = _argument(context, builder, x_type, numbers, x, whole)
-        further = builder.load(_pointer(context, builder, rest, rest_type))
+        further = _uncounted(
+            context, builder, rest_type, builder.load(_pointer(context, builder, rest, rest_type))
+        )
         result = _call(context, builder, function, result_type(x_type, rest_type), (argument, further))
         number = cgutils.alloca_once_value(builder, context.get_constant(types.float64, 0))
         rooms = {
@@ -162,6 +164,18 @@ def _bridge(x_type: Any, rest_type: Any, result_type: Any, returns: Returns) -> 
     compile_ = numba.njit(_SIGNATURE, no_cpython_wrapper=True, no_cfunc_wrapper=True)
     bridge = compile_(lambda function, rest, sizes, x, whole, out: body(function, rest, sizes, x, whole, out))
     return bridge.overloads[_SIGNATURE.args]
+
+
+def _uncounted(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """The same value, whose arrays skip the atomic reference counts. `held` keeps them alive."""
+    if isinstance(kind, types.BaseTuple):
+        items = zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True)
+        return context.make_tuple(builder, kind, [_uncounted(context, builder, *item) for item in items])
+    if not isinstance(kind, types.Array):
+        return value
+    array = context.make_array(kind)(context, builder, value)
+    array.meminfo = cgutils.get_null_value(array.meminfo.type)
+    return array._getvalue()
 
 
 def _argument(context: Any, builder: Any, kind: Any, sizes: Iterator[Any], x: Any, whole: Any) -> Any:

@@ -1,5 +1,7 @@
 """Central differences of the log-density, and the check of a gradient against them."""
 
+from typing import Any
+
 import numpy as np
 
 from markova.data.arrays import Floats, Integers
@@ -8,7 +10,8 @@ from markova.mcmc.problem import Plan
 from markova.mcmc.target import BEND, LEVEL, SLOPE, STRETCH, VALUE, Target, X, evaluate_all
 
 BATCH = 64  # directions that are tried at once
-_LENGTHS = np.array([1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8])  # in scales
+# In scales. Their ratios are not round, so that rounded values do not agree by chance.
+_LENGTHS = np.array([1e-1, 1.171e-2, 1.313e-3, 1.097e-4, 1.237e-6, 1e-8])
 _LIKELIEST_FIRST = (3, 1, 2, 0, 4, 5)
 
 
@@ -40,7 +43,7 @@ def check_gradient(
         np.where(plan.mapped, target.table[[STRETCH, BEND]], [[1], [0]]),
     )
 
-    def refusal(place: int, true: float | None) -> InputError:
+    def refusal(place: Any, true: float | None) -> InputError:
         # The user's own gradient is the free one, less the Jacobian's, over the stretch.
         given, found = (np.array([slope[place], true or 0]) - bend[place]) / stretch[place]
         fault = f"{given:.6g}" if true is None else f"{given:.6g}, where differences give {found:.6g}"
@@ -79,4 +82,4 @@ def _contradiction(measured: Floats, claimed: float) -> float | None:
     """The slope on which two lengths agree far better than with the claim, unless all is noise."""
     doubts = np.abs(np.diff(measured) / (measured[1:] - claimed))
     doubts[np.isnan(doubts) | ((measured[1:] == 0) & measured.any())] = np.inf
-    return measured[1 + doubts.argmin()] if doubts.min() < 0.02 else None
+    return measured[1 + doubts.argmin()] if doubts.min() < 0.002 else None

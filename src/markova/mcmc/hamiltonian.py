@@ -21,12 +21,14 @@ from markova.mcmc.target import (
     Target,
     accepts,
     copy,
-    evaluate,
+    evaluate_inline,
     fill_normal,
     heated,
     inner,
     pasted,
 )
+
+Stride = tuple[float, float, float]
 
 # Rows of the work array. A finished subtree waits in three rows of the stack for its sibling: its first
 # momentum, its last, and their sum along it.
@@ -112,7 +114,7 @@ def hmc(
     step, time = move.step * (0.8 + 0.4 * uniform(stream)), math.pi * (0.25 + 0.5 * uniform(stream))
     stride = _stride(move, step)
     for _ in range(move.length if move.length else math.ceil(min(time / step, _LONGEST))):
-        energy = _leap(target, move, block, tuning, work, _AHEAD, stride)
+        energy = _leap_ahead(target, move, block, tuning, work, stride)
         if not energy - start < _DIVERGENT:
             record.divergent = True
             return 0.0, energy - start
@@ -131,7 +133,7 @@ def find_step(
     grew = False
     for trial in range(60):
         start = _launch(target, move, block, tuning, point, work, stream)
-        fine = abs(_leap(target, move, block, tuning, work, _AHEAD, _stride(move, move.step)) - start) < 0.5
+        fine = abs(_leap_ahead(target, move, block, tuning, work, _stride(move, move.step)) - start) < 0.5
         if fine and ((trial and not grew) or move.step > 0.5):
             return
         move.step *= 2.0 if fine else 0.5
@@ -160,9 +162,16 @@ def _launch(
 
 
 @pasted
-def _stride(move: Any, step: float) -> tuple[float, float, float]:
+def _stride(move: Any, step: float) -> Stride:
     """A step, with the cosine and sine of its arc, or what stands for them on a straight line."""
     return (step, math.cos(step), math.sin(step)) if move.orbits else (step, 1.0, step)
+
+
+@inner
+def _leap_ahead(
+    target: Target, move: Any, block: Integers, tuning: Floats, work: Floats, stride: Stride
+) -> float:
+    return _leap(target, move, block, tuning, work, _AHEAD, stride)
 
 
 @pasted
@@ -173,7 +182,7 @@ def _leap(
     tuning: Floats,
     work: Floats,
     particle: int,
-    stride: tuple[float, float, float],
+    stride: Stride,
 ) -> float:
     """Half a kick, a drift, and half a kick. Returns the energy after them."""
     point, momentum, force, position = (
@@ -192,7 +201,7 @@ def _leap(
         drift = force
     for at in range(len(block)):
         point[block[at]] += tuning[at] * drift[at]
-    evaluate(target, point, SLOPE)
+    evaluate_inline(target, point, SLOPE)
     return _kick(target, move, block, tuning, work, particle, 0.5 * step)
 
 

@@ -24,6 +24,7 @@ from markova.mcmc.target import (
     constrain,
     copy,
     evaluate,
+    evaluate_inline,
     fill_normal,
     freed,
     heated,
@@ -59,7 +60,7 @@ def walk(
         trial[place] += length if uniform(stream) < 0.5 else -length
         if not target.table[LOW, place] <= trial[place] <= target.table[HIGH, place]:
             return 0.0
-    evaluate(target, trial, VALUE)
+    evaluate_inline(target, trial, VALUE)
     accepted, chance = accepts(heated(trial, move.power) - heated(point, move.power), stream)
     if accepted:
         copy(trial, point)

@@ -68,7 +68,7 @@ def fill_normal(values: Floats, stream: Array) -> None:
             at += 2
 
 
-@inner
+@pasted
 def accepts(change: float, stream: Array) -> tuple[bool, float]:
     """Metropolis's verdict on a change of log-density, and the chance that it had."""
     chance = 1.0 if change >= 0 else math.exp(change) if change < 0 else 0.0
@@ -124,8 +124,8 @@ def constrain(target: Target, point: Floats) -> bool:
     return faults == 0
 
 
-@inner
-def evaluate(target: Target, point: Floats, wanted: int) -> None:
+@pasted
+def evaluate_inline(target: Target, point: Floats, wanted: int) -> None:
     """Fill in a point's VALUE, or its SLOPE too. NaN and +inf are counted, and become -inf."""
     table, size = target.table, target.table.shape[1]
     point[LEVEL], point[ANCHOR], point[KNOWN] = -math.inf, 0.0, wanted
@@ -153,6 +153,12 @@ def evaluate(target: Target, point: Floats, wanted: int) -> None:
         for at in range(size):
             anchor -= 0.5 * table[PRECISION, at] * (point[at] - table[CENTRE, at]) ** 2
     point[LEVEL], point[ANCHOR] = value + point[JACOBIAN], anchor
+
+
+@inner
+def evaluate(target: Target, point: Floats, wanted: int) -> None:
+    """The same as a call. Only the hottest loops paste it in, which costs seconds to compile."""
+    evaluate_inline(target, point, wanted)
 
 
 @inner
