@@ -81,5 +81,6 @@ def check_gradient(
 def _contradiction(measured: Floats, claimed: float) -> float | None:
     """The slope on which two lengths agree far better than with the claim, unless all is noise."""
     doubts = np.abs(np.diff(measured) / (measured[1:] - claimed))
-    doubts[np.isnan(doubts) | ((measured[1:] == 0) & measured.any())] = np.inf
+    flat = not measured.any() and abs(claimed) > 0.1  # other zeros are slopes lost to rounding
+    doubts[np.isnan(doubts) | ((measured[1:] == 0) & (not flat))] = np.inf
     return measured[1 + doubts.argmin()] if doubts.min() < 0.002 else None

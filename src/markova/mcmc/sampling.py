@@ -31,7 +31,7 @@ from markova.mcmc.warmup import serial_blas
 Map = Callable[[Callable[[Chain], Chunk], list[Chain]], Any]
 
 _ROUND = 0.2  # seconds between chances to show progress, and the most that Ctrl-C loses
-_CHUNK = 2**17  # numbers that one chain hands back at a time
+_CHUNK = 2**16  # numbers that one chain hands back at a time
 _PATIENCE = 100  # times `draws`, or `effective`, after which a run gives up on its effective size
 
 
