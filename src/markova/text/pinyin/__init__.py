@@ -1,0 +1,1 @@
+"""A pinyin input method."""

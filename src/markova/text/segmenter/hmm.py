@@ -1,0 +1,139 @@
+"""A hidden Markov model whose states are words, with a second over characters for the words that it lacks.
+
+The second has the states Begin, Middle and End of a word. Both give arcs to one lattice, so a new word
+competes with the known words that overlap it, and not only with runs of single characters.
+"""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from markova.data.arrays import Array, Flags, Floats, Integers
+from markova.data.compiled import kernel
+from markova.data.errors import InputError
+from markova.engines.trellis.lattice import NO_MODEL, Lattice, best_arcs
+from markova.text.dictionary import Dictionary
+from markova.text.segmenter.characters import CUT, FREE, GLUED, NUMERAL, PLANE, Text
+from markova.text.segmenter.words import descend, hashed, look_ahead, trie_of
+
+_LONGEST_NEW = 6
+_ALONE, _BEGIN, _MIDDLE, _END = range(4)
+_SMOOTHING = 0.5
+
+
+class WordHMM:
+    """`novelty` is the chance that a word is new. `fineness` is taken off the log of a long word's chance."""
+
+    method: ClassVar[str] = "hmm"
+
+    def __init__(self, dictionary: Dictionary, novelty: float, fineness: float = 0.0) -> None:
+        self.dictionary, self._novelty, self._fineness = dictionary, novelty, fineness
+        words, counts = Text.of(dictionary.words, False), dictionary.counts
+        lengths, logs = np.diff(words.offsets), np.log(counts / counts.sum())
+        self.trie = trie_of(words, logs - fineness * np.clip(lengths - 2, 0, 2))
+        self._characters = np.full((PLANE + 1, 4), -np.inf)
+        self._characters[:, _ALONE] = logs.min() - np.log(2)
+        single = np.minimum(words.folded[words.offsets[:-1][lengths == 1]], PLANE)
+        np.maximum.at(self._characters[:, _ALONE], single[single < PLANE], logs[lengths == 1][single < PLANE])
+        self._characters[:, _BEGIN:] = _new_words(words, novelty) - self._characters[:, :_BEGIN]
+
+    @classmethod
+    def fit(cls, dictionary: Dictionary) -> Self:
+        """From a corpus's counts. The chance of a new word is Good and Turing's: that of a word seen once."""
+        return cls(
+            dictionary, (np.count_nonzero(dictionary.counts == 1) + 0.5) / (dictionary.counts.sum() + 1)
+        )
+
+    def ends(self, text: Text) -> Flags:
+        """Which characters end a word on the best path."""
+        size, room = len(text.points), 2 * len(text.points) + 16
+        firsts = np.zeros(size + 1, np.int64)
+        while True:
+            lengths, scores = np.empty(room, np.int32), np.empty(room)
+            found = _arcs(
+                self.trie, self._characters, text.folded, text.kinds, text.joints, firsts, lengths, scores
+            )
+            if found < room:
+                break
+            room = found + 1
+        return (
+            best_arcs(Lattice(text.offsets, firsts, lengths[:found], NO_MODEL.codes, scores[:found]))[0] >= 0
+        )
+
+    def parts(self) -> dict[str, Any]:
+        """For a saved file."""
+        return self.dictionary._asdict() | {"novelty": self._novelty, "fineness": self._fineness}
+
+    @classmethod
+    def from_parts(cls, parts: dict[str, Any]) -> Self:
+        """From a saved file, checked."""
+        dictionary = Dictionary.of(dict(zip(parts["words"], parts["counts"].tolist(), strict=True)))
+        if not (dictionary.words and 0 < parts["novelty"] < 1 and abs(parts["fineness"]) < 100):
+            raise InputError("its dictionary is not consistent")
+        return cls(dictionary, parts["novelty"], parts["fineness"])
+
+
+def _new_words(words: Text, novelty: float) -> Floats:
+    """By character, the log-probability of being in each state of a new word, and of the move out of it.
+
+    Each word of the dictionary counts once, since new words are like rare ones.
+    """
+    lengths = np.diff(words.offsets)
+    chinese = np.logical_and.reduceat(words.kinds <= NUMERAL, words.offsets[:-1])
+    taken = chinese & (lengths > 1) & (lengths <= _LONGEST_NEW)
+    states = np.ones(len(words.points), np.int64)
+    states[words.offsets[:-1]], states[words.offsets[1:] - 1] = 0, 2
+    cells = (np.minimum(words.folded, PLANE) * 3 + states)[np.repeat(taken, lengths)]
+    counts = np.bincount(cells, minlength=3 * (PLANE + 1)).reshape(-1, 3)
+    alphabet = max(np.count_nonzero(counts.any(axis=1)), 3000)
+    logs = np.log((counts + _SMOOTHING) / (counts.sum(axis=0) + _SMOOTHING * alphabet))
+    goes_on = (counts[:, 1].sum() + 1) / (counts[:, :2].sum() + 2)
+    return logs + np.log([novelty, goes_on, 1 - goes_on])
+
+
+@kernel(borrow=True)
+def _arcs(
+    trie: Floats,
+    characters: Floats,
+    folded: Integers,
+    kinds: Array,
+    joints: Array,
+    firsts: Integers,
+    lengths: Integers,
+    scores: Floats,
+) -> int:
+    """Returns the number of arcs. They are all there only if that is less than the room for them."""
+    found, spare, piece = 0, len(scores) - 1, 0
+    # A new word needs an arc only if it gains on its characters alone. `hope` is the best gain of an open one.
+    run, hope = 0, -np.inf
+    for last in range(len(folded)):
+        look_ahead(trie, folded, last)
+        row = np.uint64(min(folded[last], PLANE))
+        piece = piece + 1 if joints[last] == GLUED else 1
+        if joints[last + 1] != GLUED:
+            at = np.uint64(min(found, spare))
+            lengths[at], scores[at] = piece, characters[row, _ALONE]
+            found += 1
+            state, first = hashed(np.uint64(0), folded[last]), last
+            node = descend(trie, -1, folded[last], state)
+            while trie[np.uint64(node), 0] > 0 and joints[np.uint64(first)] < CUT:
+                first -= 1
+                state = hashed(state, folded[np.uint64(first)])
+                node = descend(trie, node, folded[np.uint64(first)], state)
+                at, score = np.uint64(min(found, spare)), trie[np.uint64(node), 1]
+                lengths[at], scores[at] = last + 1 - first, score
+                found += (score > -np.inf) & (joints[np.uint64(first)] != GLUED)
+        chinese = (kinds[last] <= NUMERAL) & (piece == 1) & (joints[last + 1] != GLUED)
+        run = (run + 1 if joints[last] == FREE else 1) if chinese else 0
+        hope = hope if run > 1 else -np.inf
+        if hope + characters[row, _END] > 0:
+            alone, gain = characters[row, _ALONE], characters[row, _END]
+            for length in range(2, min(run, _LONGEST_NEW) + 1):
+                earlier, at = np.uint64(min(folded[last + 1 - length], PLANE)), np.uint64(min(found, spare))
+                alone += characters[earlier, _ALONE]
+                lengths[at], scores[at] = length, alone + gain + characters[earlier, _BEGIN]
+                found += gain + characters[earlier, _BEGIN] > 0
+                gain += characters[earlier, _MIDDLE]
+        hope = max(hope + characters[row, _MIDDLE], characters[row, _BEGIN])
+        firsts[last + 1] = found
+    return found
