@@ -43,6 +43,7 @@ _HOMES = {
     "ConvergenceError": "data.errors",
     "GridField": "graphical.grid",
     "HMM": "hmm.model",
+    "HierarchicalHMM": "hmm.hierarchy.model",
     "HigherOrderChain": "chain.higher_order",
     "InputError": "data.errors",
     "MDP": "mdp.model",
@@ -50,6 +51,7 @@ _HOMES = {
     "MarkovField": "graphical.field",
     "POMDP": "pomdp.model",
     "RewardProcess": "mdp.reward_process",
+    "SequenceClassifier": "hmm.classifier",
     "Sequences": "data.sequences",
     "attribution": "chain.attribution",
     "load": "loading",
@@ -59,7 +61,14 @@ _HOMES = {
     "report": "reports.html",
     "threads": "data.parallel",
 }
-_MODULES = {"emissions": "hmm.emissions", "mcmc": "mcmc", "mdp": "mdp", "pomdp": "pomdp", "text": "text"}
+_MODULES = {
+    "emissions": "hmm.emissions",
+    "mcmc": "mcmc",
+    "mdp": "mdp",
+    "pomdp": "pomdp",
+    "speech": "speech",
+    "text": "text",
+}
 
 __all__ = [*_HOMES, *_MODULES]
 

@@ -16,6 +16,7 @@ _KINDS = {
     "Draws": "markova.mcmc.draws:Draws",
     "GridField": "markova.graphical.grid:GridField",
     "HMM": "markova.hmm.model:HMM",
+    "HierarchicalHMM": "markova.hmm.hierarchy.model:HierarchicalHMM",
     "HigherOrderChain": "markova.chain.higher_order:HigherOrderChain",
     "Inference": "markova.graphical.inference:Inference",
     "MDP": "markova.mdp.model:MDP",
@@ -28,8 +29,10 @@ _KINDS = {
     "POMDPSolution": "markova.pomdp.solution:Solution",
     "Pinyin": "markova.text.pinyin.model:Pinyin",
     "Ranking": "markova.chain.pagerank:Ranking",
+    "Recognizer": "markova.speech.recognizer:Recognizer",
     "RewardProcess": "markova.mdp.reward_process:RewardProcess",
     "Segmenter": "markova.text.segmenter.model:Segmenter",
+    "SequenceClassifier": "markova.hmm.classifier:SequenceClassifier",
     "Tagger": "markova.text.tagger.model:Tagger",
     "TolerantModel": "markova.text.tolerant.model:TolerantModel",
 }

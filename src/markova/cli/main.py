@@ -31,6 +31,7 @@ _COMMANDS = {
     "tag": "Tag words with their parts of speech.",
     "pinyin": "Turn pinyin into Chinese characters.",
     "align": "Align the words of translated sentences.",
+    "speech": "Train a speech recogniser, and turn audio into words.",
 }
 
 

@@ -57,7 +57,7 @@ def train(
     *,
     method: Literal["crf", "hmm"] = "crf",
     column: str | None = None,
-    l2: float = 0.1,
+    l2: float = 0.2,
     test: Path | None = None,
     outputs: Outputs = Outputs(),
 ) -> Answer:

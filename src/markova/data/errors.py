@@ -23,9 +23,8 @@ def extra(module: str, name: str) -> Any:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        raise MissingExtraError(
-            f'This needs {error.name}, from the {name} extra. In Markova\'s folder, run: pip install ".[{name}]"'
-        ) from None
+        command = f'pip install ".[{name}]"'
+        raise MissingExtraError(f"This needs {error.name}. In Markova's clone, run: {command}") from None
 
 
 def quoted(item: object) -> str:

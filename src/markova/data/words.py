@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markova.data.arrays import Array, Integers
-from markova.data.compiled import kernel
+from markova.data.compiled import kernel, signed
 from markova.data.errors import InputError
 from markova.data.parallel import map_parts, spans
 
@@ -115,7 +115,7 @@ def _number(
     """Returns the size of `spelled`, which gets a distinct word a line; or -1 if `slots` are too few."""
     mask, count, size = np.uint64(len(slots) - 1), 0, 0
     for word in range(len(edges)):
-        start = np.int64(edges[word, 0])
+        start = signed(edges[word, 0])
         length = edges[word, 1] - start
         head = _piece(eights, start, length)
         mixed = head * _GOLDEN
@@ -124,7 +124,7 @@ def _number(
         slot = ((mixed ^ (mixed >> np.uint64(32))) * _GOLDEN >> np.uint64(32)) & mask
         while slots[slot]:
             known = np.uint64(slots[slot] - 1)
-            other = np.int64(firsts[known, 0])
+            other = signed(firsts[known, 0])
             if firsts[known, 1] == length and _piece(eights, other, length) == head:
                 at = 8
                 while at < length and _piece(eights, other + at, length - at) == _piece(

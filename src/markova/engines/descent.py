@@ -34,11 +34,11 @@ def descend(function: Function, scales: Floats, l1: float = 0.0) -> Iterator[tup
     value, gradient = function(weights)
     before, earlier = weights, gradient
 
-    def each(task: Callable[..., Array], arrays: tuple[Floats, ...], *rest: object) -> Array:
+    def each(task: Callable[..., object], arrays: tuple[Floats, ...], *rest: object) -> Array:
         results = map_parts(
             lambda at: task(history[at], *(array[parts[at]] for array in arrays), *rest), range(len(parts))
         )
-        return np.sum(results, axis=0)
+        return np.array(results).sum(axis=0)
 
     while True:
         yield weights, value

@@ -20,12 +20,14 @@ def page(crf: CRF, data: Any) -> Page:
     """What it has learned and, with a pair (features, labels), how well that holds."""
     fitting, strongest = crf.fitting, crf._strongest(100)
     said = [
-        f"It learned {counted(fitting.parameters, 'weight')} from {counted(int(fitting.observations), 'step')}."
+        f"It learned {counted(fitting.parameters, 'weight')} "
+        f"from {counted(int(fitting.observations), 'step')}."
     ]
     if len(strongest):
         feature, label, weight = strongest.row(0)
         said.append(
-            f"The strongest feature is {quoted(feature)}, {'for' if weight > 0 else 'against'} {quoted(label)}."
+            f"The strongest feature is {quoted(feature)}, "
+            f"{'for' if weight > 0 else 'against'} {quoted(label)}."
         )
     if data is not None:
         if not isinstance(data, tuple) or len(data) != 2:
@@ -38,7 +40,8 @@ def page(crf: CRF, data: Any) -> Page:
         share = sum(a == b for a, b in zip(given, right, strict=True)) / max(len(right), 1)
         said.insert(
             0,
-            f"It labels {percent(share)} of {counted(len(right), 'step')} rightly, with a log-likelihood of {number(log_likelihood)}.",
+            f"It labels {percent(share)} of {counted(len(right), 'step')} rightly, "
+            f"with a log-likelihood of {number(log_likelihood)}.",
         )
 
     def moves(figure: "Figure") -> None:

@@ -28,6 +28,7 @@ _PAGES = {
     "Draws": "mcmc:page",
     "GridField": "graphical:page",
     "HMM": "hmm:page",
+    "HierarchicalHMM": "hierarchy:page",
     "HigherOrderChain": "higher_order:page",
     "Inference": "graphical:page",
     "MDP": "mdp:page",
@@ -40,8 +41,10 @@ _PAGES = {
     "POMDPSolution": "pomdp:page",
     "Pinyin": "pinyin:page",
     "Ranking": "ranking:page",
+    "Recognizer": "speech:page",
     "RewardProcess": "mdp_reward_process:page",
     "Segmenter": "segmenter:page",
+    "SequenceClassifier": "classifier:page",
     "Tagger": "tagger:page",
     "TolerantModel": "tolerant:page",
 }

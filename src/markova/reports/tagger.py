@@ -22,7 +22,7 @@ def findings(marked: Marked) -> list[str]:
     said = [f"It tags {percent(figures['accuracy'])} of {counted(figures['words'], 'word')} rightly."]
     if figures["unseen"]:
         said.append(
-            f"It gets {percent(figures['unseen_accuracy'])} of the {figures['unseen']:,} that were not in its training data."
+            f"It gets {percent(figures['unseen_accuracy'])} of the {figures['unseen']:,} that are new to it."
         )
     for (right, given), times in _mistakes(marked).most_common(1):
         said.append(

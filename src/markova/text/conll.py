@@ -1,6 +1,7 @@
 """Tagged text: CoNLL-U, files with a word a line, and lines of word/tag."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 from markova.data.errors import InputError, counted, quoted
@@ -27,8 +28,8 @@ def read_tagged(path: PathLike, *, column: int | str | None = None) -> Tagged:
 
 
 def layout_of(text: str) -> str:
-    """ "conllu", "slashes" or "columns", as the first lines suggest."""
-    head = [line for line in text[:20_000].split("\n")[:200] if line.strip() and not line.startswith("#")]
+    """One of "conllu", "slashes" and "columns", as the first lines suggest."""
+    head = _head(text)
     rows = [line.split() for line in head]
     if 2 * sum(
         len(row) >= 10 and bool(_ID.fullmatch(row[0])) and ("\t" in line or "_" in row)
@@ -44,11 +45,15 @@ def tagged_text(text: str, name: str, column: int | str | None = None) -> Tagged
     layout = layout_of(text)
     if layout == "slashes":
         return _slashes(text, name)
-    is_conllu, tagged, width = layout == "conllu", Tagged([[]], [[]]), 0
-    place = _place(column, is_conllu)
+    is_conllu, tagged = layout == "conllu", Tagged([[]], [[]])
+    widths = Counter(len(_cells(line)) for line in _head(text))
+    place, width = (
+        _place(column, is_conllu),
+        10 if is_conllu else max(widths, key=widths.__getitem__, default=0),
+    )
     for number, line in enumerate(text.split("\n"), 1):
         line = line.strip()
-        cells = line.split("\t") if "\t" in line else line.split()
+        cells = _cells(line)
         # In a column file, # may be a word. A comment does not fit the columns, or reads as CoNLL-U's do.
         if line.startswith("#") and (is_conllu or " = " in line or len(cells) != width):
             continue
@@ -57,7 +62,6 @@ def tagged_text(text: str, name: str, column: int | str | None = None) -> Tagged
                 tagged.sentences.append([])
                 tagged.tags.append([])
             continue
-        width = width or (10 if is_conllu else len(cells))
         if len(cells) != width or place >= width:
             wanted = (
                 f"the others have {width}" if place < width else f"the tags should be in column {place + 1}"
@@ -77,6 +81,15 @@ def tagged_text(text: str, name: str, column: int | str | None = None) -> Tagged
     if not tagged.sentences[0]:
         raise InputError(f"{name} has no tagged words.")
     return Tagged(*(rows if rows[-1] else rows[:-1] for rows in tagged))
+
+
+def _head(text: str) -> list[str]:
+    lines = (line.strip() for line in text[:20_000].split("\n")[:200])
+    return [line for line in lines if line and not line.startswith(("#", "-DOCSTART-"))]
+
+
+def _cells(line: str) -> list[str]:
+    return line.split("\t") if "\t" in line else line.split()
 
 
 def _place(column: int | str | None, is_conllu: bool) -> int:

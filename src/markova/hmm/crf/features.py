@@ -46,7 +46,8 @@ def as_sequences(data: Any) -> tuple[list[Any], bool]:
     for number, item in enumerate(items):
         if isinstance(item, str | bytes | Mapping) or not np.iterable(item):
             raise InputError(
-                f"Sequence {number} is {quoted(item)}. It must be a list of steps, and a step a list of strings or a dict."
+                f"Sequence {number} is {quoted(item)}. It must be a list of steps, "
+                "and a step a list of strings or a dict."
             )
     return [item if type(item) is list else list(item) for item in items], False
 

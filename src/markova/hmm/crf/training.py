@@ -23,7 +23,8 @@ from markova.hmm.crf.weights import Pattern, Weights
 MOST_STATES = 2000
 
 _PERIOD = 10  # the iterations over which the fall of the loss is measured
-_CURVATURE = 0.01  # a typical p(1 - p) near the optimum
+# The loss curves far less along a common feature than its count suggests, since its steps are well predicted.
+_CURVATURE, _LEAST_CURVATURE = 1e-4, 0.1
 _AHEAD = 16
 
 
@@ -39,7 +40,7 @@ class Settings(NamedTuple):
     def checked(self) -> "Settings":
         """With plain types."""
         for name in ("l2", "l1", "tol"):
-            if not (isinstance(value := getattr(self, name), Real) and 0 <= value < 1e100):
+            if not (isinstance(value := getattr(self, name), Real) and 0 <= float(value) < 1e100):
                 raise InputError(f"{name} must be a number of 0 or more, not {quoted(value)}.")
         iterations = as_count(self.iterations, "iterations", 1)
         return Settings(float(self.l2), float(self.l1), iterations, float(self.tol), bool(self.all_pairs))
@@ -140,10 +141,10 @@ def minimise(
         latest["loss"], gradient = loss(unpacked(vector))
         return latest["loss"] + _penalise(vector, l2, gradient), gradient
 
-    curvature = _CURVATURE * evidence + 2 * l2
+    curvature = _CURVATURE * evidence + max(2 * l2, _LEAST_CURVATURE)
     losses, history, converged = [], [], True
     with progress("Training") as advance:
-        for vector, value in descend(penalised, np.where(curvature > 0, curvature, 1.0) ** -0.5, l1):  # noqa: B007
+        for vector, value in descend(penalised, curvature**-0.5, l1):  # noqa: B007
             losses.append(value)
             history.append(-latest["loss"])
             advance(note=f"loss {value:,.1f}")

@@ -21,7 +21,7 @@ from markova.text.sentences import Sentences
 
 _RARE = 10  # words seen at most so often stand for the unseen
 _LONGEST = 6  # letters of an ending
-_ENDING_PRIOR, _WORD_PRIOR = 5.0, 0.5  # how many counts the coarser law is worth
+_ENDING_PRIOR, _WORD_PRIOR = 5.0, 1.0  # how many counts the coarser law is worth
 _FAINT = 1e-3  # a tag below this share of a word's best is not tried
 _BEAM, _WIDTH = 32, 8.0
 

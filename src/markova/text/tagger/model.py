@@ -65,7 +65,7 @@ class Tagger(Model):
 
     @classmethod
     def fit(
-        cls, sentences: Any, tags: Any = None, *, method: Literal["crf", "hmm"] = "crf", l2: float = 0.1
+        cls, sentences: Any, tags: Any = None, *, method: Literal["crf", "hmm"] = "crf", l2: float = 0.2
     ) -> Self:
         """Learn from lists of words and of their tags, from lists of (word, tag), or from a tagged file.
 
@@ -146,7 +146,8 @@ class Tagger(Model):
         return set(self._words)
 
     def _headline(self) -> str:
-        return f"Tagger ({self.method.upper()}) with {counted(len(self._labels), 'tag')}, from {counted(int(self._counts.sum()), 'word')}"
+        words = counted(int(self._counts.sum()), "word")
+        return f"Tagger ({self.method.upper()}) with {counted(len(self._labels), 'tag')}, from {words}"
 
     def _parts(self) -> dict[str, Any]:
         own = {"words": self._words, "tags": self._labels, "counts": self._counts, "fitting": self._fitting}
