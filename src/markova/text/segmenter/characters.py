@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markova.data.arrays import Array, Flags, Integers
+from markova.data.arrays import Array, Integers
 from markova.data.compiled import kernel
-from markova.text.dictionary import offsets_of, points_of, text_of
+from markova.text.dictionary import offsets_of, points_of
 
 FREE, GLUED, CUT, BREAK = range(4)  # a joint. No context reaches across a break.
 HAN, NUMERAL, SYMBOL, SYLLABLE, SPACE, MARK, FLAG, DIGIT, LETTER = range(9)  # a character's kind
@@ -36,15 +36,6 @@ class Text(NamedTuple):
         joints = np.empty(len(points) + 1, np.uint8)
         _survey(points, offsets, *_tables(), runs, folded, kinds, joints)
         return cls(points, folded, kinds, joints, offsets)
-
-    def pieces(self, ends: Flags) -> tuple[list[str], list[int]]:
-        """The strings that end with these characters, and how many come before each text and the end."""
-        marked, counts = np.empty(2 * len(ends), np.int32), np.zeros(len(self.offsets), np.int64)
-        size = _separate(self.points, ends, self.offsets, marked, counts)
-        if size > 0:  # str.split makes strings several times faster than slicing does
-            return text_of(marked[: size - 1]).split("\0"), counts.tolist()
-        text, stops = text_of(self.points), (np.flatnonzero(ends) + 1).tolist()
-        return [text[a:b] for a, b in zip([0, *stops], stops, strict=False)], counts.tolist()
 
 
 @cache
@@ -91,7 +82,11 @@ def _survey(
                 joint = BREAK
             elif kind < SYMBOL:
                 joint = BREAK if folded[at - 1] == _STOP else FREE
-            elif kind in (SPACE, MARK) or (kind == FLAG and flagged) or (kind == SYMBOL and folded[at - 1] == _JOINER):
+            elif (
+                kind in (SPACE, MARK)
+                or (kind == FLAG and flagged)
+                or (kind == SYMBOL and folded[at - 1] == _JOINER)
+            ):
                 joint = GLUED
             elif runs and _in_run(points, folded, kinds, at, before, stop):
                 joint, kind = GLUED, max(kind, before)
@@ -116,15 +111,3 @@ def _in_run(points: Integers, folded: Integers, kinds: Array, at: int, before: i
             digits += 1
         return digits == 3
     return own == _PERCENT or (own == _POINT and after == DIGIT)
-
-
-@kernel(borrow=True)
-def _separate(points: Integers, ends: Flags, offsets: Integers, marked: Integers, counts: Integers) -> int:
-    """Copy the points with a zero after each end. Returns how many that makes, or 0 if one was zero already."""
-    size, least = np.uint64(0), 1
-    for text in range(len(offsets) - 1):
-        for at in range(np.uint64(offsets[text]), np.uint64(offsets[text + 1])):
-            marked[size], marked[size + np.uint64(1)], least = points[at], 0, min(least, points[at])
-            size += np.uint64(1) + np.uint64(ends[at])
-        counts[text + 1] = int(size) - offsets[text + 1]
-    return np.int64(size) * least

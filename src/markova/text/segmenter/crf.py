@@ -118,7 +118,7 @@ def _properties(text: Text, guides: list[WordHMM]) -> Integers:
     properties[1:, _REPEATS] = (folded[1:] == folded[:-1]) & joined[1:]  # as in 看看 and 研究研究
     properties[2:, _REPEATS] += 2 * ((folded[2:] == folded[:-2]) & joined[2:] & joined[1:-1])
     for first, guide in zip(range(_OWN, properties.shape[1], _GUIDED), guides, strict=True):
-        properties[:, first : first + 3] = np.minimum(longest_words(guide.trie, text), _LONG)
+        properties[:, first : first + 3] = np.minimum(longest_words(guide.table, text, text.joints), _LONG)
         properties[:, first + 3] = _states(guide.ends(text))
     return properties
 

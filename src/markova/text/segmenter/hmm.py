@@ -14,7 +14,7 @@ from markova.data.errors import InputError
 from markova.engines.trellis.lattice import NO_MODEL, Lattice, best_arcs
 from markova.text.dictionary import Dictionary
 from markova.text.segmenter.characters import CUT, FREE, GLUED, NUMERAL, PLANE, Text
-from markova.text.segmenter.words import descend, hashed, look_ahead, trie_of
+from markova.text.segmenter.words import search, table_of
 
 _LONGEST_NEW = 6
 _ALONE, _BEGIN, _MIDDLE, _END = range(4)
@@ -30,7 +30,7 @@ class WordHMM:
         self.dictionary, self._novelty, self._fineness = dictionary, novelty, fineness
         words, counts = Text.of(dictionary.words, False), dictionary.counts
         lengths, logs = np.diff(words.offsets), np.log(counts / counts.sum())
-        self.trie = trie_of(words, logs - fineness * np.clip(lengths - 2, 0, 2))
+        self.table = table_of(words, logs - fineness * np.clip(lengths - 2, 0, 2))
         self._characters = np.full((PLANE + 1, 4), -np.inf)
         self._characters[:, _ALONE] = logs.min() - np.log(2)
         single = np.minimum(words.folded[words.offsets[:-1][lengths == 1]], PLANE)
@@ -46,19 +46,9 @@ class WordHMM:
 
     def ends(self, text: Text) -> Flags:
         """Which characters end a word on the best path."""
-        size, room = len(text.points), 2 * len(text.points) + 16
-        firsts = np.zeros(size + 1, np.int64)
-        while True:
-            lengths, scores = np.empty(room, np.int32), np.empty(room)
-            found = _arcs(
-                self.trie, self._characters, text.folded, text.kinds, text.joints, firsts, lengths, scores
-            )
-            if found < room:
-                break
-            room = found + 1
-        return (
-            best_arcs(Lattice(text.offsets, firsts, lengths[:found], NO_MODEL.codes, scores[:found]))[0] >= 0
-        )
+        known = search(self.table, text.folded, text.joints, 2, CUT)
+        firsts, lengths, scores = _arcs(self._characters, text.folded, text.kinds, text.joints, *known)
+        return best_arcs(Lattice(text.offsets, firsts, lengths, NO_MODEL.codes, scores))[0] >= 0
 
     def parts(self) -> dict[str, Any]:
         """For a saved file."""
@@ -91,49 +81,42 @@ def _new_words(words: Text, novelty: float) -> Floats:
     return logs + np.log([novelty, goes_on, 1 - goes_on])
 
 
-@kernel(borrow=True)
+@kernel
 def _arcs(
-    trie: Floats,
     characters: Floats,
     folded: Integers,
     kinds: Array,
     joints: Array,
-    firsts: Integers,
-    lengths: Integers,
-    scores: Floats,
-) -> int:
-    """Returns the number of arcs. They are all there only if that is less than the room for them."""
-    found, spare, piece = 0, len(scores) - 1, 0
-    # A new word needs an arc only if it gains on its characters alone. `hope` is the best gain of an open one.
-    run, hope = 0, -np.inf
+    lasts: Integers,
+    sizes: Integers,
+    logs: Floats,
+) -> tuple[Integers, Integers, Floats]:
+    """The lattice of each character or glued piece alone, of new words, and of the known words given."""
+    firsts, room = np.zeros(len(folded) + 1, np.int64), _LONGEST_NEW * len(folded) + len(lasts) + 1
+    lengths, scores = np.empty(room, np.int32), np.empty(room)  # untouched pages cost nothing
+    for last in lasts:
+        firsts[np.uint64(last + 1)] += 1
+    # A new word needs an arc only if it gains on its characters alone. `hope` is an open one's best gain.
+    found, piece, run, hope = np.uint64(0), 0, 0, -np.inf
     for last in range(len(folded)):
-        look_ahead(trie, folded, last)
-        row = np.uint64(min(folded[last], PLANE))
+        row, closes = np.uint64(min(folded[last], PLANE)), joints[last + 1] != GLUED
         piece = piece + 1 if joints[last] == GLUED else 1
-        if joints[last + 1] != GLUED:
-            at = np.uint64(min(found, spare))
-            lengths[at], scores[at] = piece, characters[row, _ALONE]
-            found += 1
-            state, first = hashed(np.uint64(0), folded[last]), last
-            node = descend(trie, -1, folded[last], state)
-            while trie[np.uint64(node), 0] > 0 and joints[np.uint64(first)] < CUT:
-                first -= 1
-                state = hashed(state, folded[np.uint64(first)])
-                node = descend(trie, node, folded[np.uint64(first)], state)
-                at, score = np.uint64(min(found, spare)), trie[np.uint64(node), 1]
-                lengths[at], scores[at] = last + 1 - first, score
-                found += (score > -np.inf) & (joints[np.uint64(first)] != GLUED)
-        chinese = (kinds[last] <= NUMERAL) & (piece == 1) & (joints[last + 1] != GLUED)
-        run = (run + 1 if joints[last] == FREE else 1) if chinese else 0
-        hope = hope if run > 1 else -np.inf
+        lengths[found], scores[found] = piece, characters[row, _ALONE]
+        found += np.uint64(closes)
+        run = (run * (joints[last] == FREE) + 1) * ((kinds[last] <= NUMERAL) & (piece == 1) & closes)
+        hope = min(hope, (run - 1.5) * np.inf)
         if hope + characters[row, _END] > 0:
             alone, gain = characters[row, _ALONE], characters[row, _END]
             for length in range(2, min(run, _LONGEST_NEW) + 1):
-                earlier, at = np.uint64(min(folded[last + 1 - length], PLANE)), np.uint64(min(found, spare))
+                earlier = np.uint64(min(folded[np.uint64(last + 1 - length)], PLANE))
                 alone += characters[earlier, _ALONE]
-                lengths[at], scores[at] = length, alone + gain + characters[earlier, _BEGIN]
-                found += gain + characters[earlier, _BEGIN] > 0
+                lengths[found], scores[found] = length, alone + gain + characters[earlier, _BEGIN]
+                found += np.uint64(gain + characters[earlier, _BEGIN] > 0)
                 gain += characters[earlier, _MIDDLE]
         hope = max(hope + characters[row, _MIDDLE], characters[row, _BEGIN])
-        firsts[last + 1] = found
-    return found
+        firsts[last + 1], found = found, found + np.uint64(firsts[last + 1])
+    for match in range(len(lasts)):  # into the gaps left for them
+        step = np.uint64(lasts[match] + 1)
+        lengths[np.uint64(firsts[step])], scores[np.uint64(firsts[step])] = sizes[match], logs[match]
+        firsts[step] += 1
+    return firsts, lengths[:found], scores[:found]

@@ -18,7 +18,8 @@ from markova.text.dictionary import Dictionary, as_texts, offsets_of
 from markova.text.segmenter.characters import GLUED, Text
 from markova.text.segmenter.corpus import Agreement, as_segmented, ends_of
 from markova.text.segmenter.hmm import WordHMM
-from markova.text.segmenter.words import keep_whole, trie_of
+from markova.text.segmenter.pieces import pieces_of
+from markova.text.segmenter.words import keep_whole, table_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 Method = Literal["crf", "hmm"]
 
 _NOVELTY, _FINENESS = 0.05, 3.0  # for a dictionary that comes without a corpus
-_PART = 12_000  # characters whose tables fit the processor's cache
+_PART = 20_000  # characters whose tables fit the processor's cache
 
 
 class Segmenter(Model):
@@ -49,7 +50,7 @@ class Segmenter(Model):
     ) -> None:
         self._cutter, self._runs, self._fitting, self._added = cutter, runs, fitting, added or {}
         self._forced, self._joined = (
-            trie_of(Text.of(words, False), np.zeros(len(words))) if words else None
+            table_of(Text.of(words, False), np.zeros(len(words))) if words else None
             for words in (
                 [word for word, own in self._added.items() if own is force] for force in (True, False)
             )
@@ -201,7 +202,7 @@ class Segmenter(Model):
         ends = self._cutter.ends(text)
         if self._joined is not None:
             keep_whole(self._joined, text, ends)
-        pieces, counts = text.pieces(ends)
+        pieces, counts = pieces_of(text, ends)
         return [pieces] if len(texts) == 1 else [pieces[a:b] for a, b in pairwise(counts)]
 
     def _headline(self) -> str:

@@ -1,119 +1,148 @@
-"""Find a dictionary's words in text, with a hashed trie that reads each word from its end."""
+"""Find a dictionary's words in text.
+
+A hash table holds each word and each of its endings, under a key of 63 bits. The search goes breadth first:
+all pairs of characters, then the triples that may still be words, and so on. So its look-ups do not wait on
+one another, and it has no branch that the processor must guess.
+"""
 
 import numpy as np
 
 from markova.data.arrays import Array, Flags, Floats, Integers
-from markova.data.compiled import kernel, prefetch, signed
+from markova.data.compiled import kernel, prefetch
 from markova.text.segmenter.characters import BREAK, CUT, FREE, GLUED, Text
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_HALF = np.uint64(32)
-_POINTS = 2**21
-_AHEAD = 6
+_GOLDEN, _ZERO, _ONE, _HALF = (np.uint64(value) for value in (0x9E3779B97F4A7C15, 0, 1, 32))
+_WAYS, _LINE = np.uint64(4), np.uint64(8)  # a cache line has four keys, and then their scores
+_AHEAD = 24
 
 
-def trie_of(words: Text, scores: Floats) -> Floats:
-    """A row a node: its key, negative if no longer word ends so; and its word's best score, or -inf.
-
-    A key is made of the parent's row and a character, and is exact. But the row at which a search begins
-    depends on the characters alone, so that it can be fetched early. Give common words first.
-    """
-    trie = np.zeros((len(words.points) * 5 // 4 + 64, 2))
-    trie[:, 1] = -np.inf
-    _enter(words.folded, words.offsets, scores, trie)
-    return trie
+def table_of(words: Text, scores: Floats) -> Array:
+    """A key's lowest bit says that a longer word ends so. Of words that fold alike, the best score counts."""
+    room = np.zeros((len(words.points) // 3 + 17) * 8, np.uint64)
+    table = room[-room.ctypes.data % 64 // 8 :][: len(room) - 8]
+    table.view(float).reshape(-1, 2, 4)[:, 1] = -np.inf
+    _enter(words.folded, words.offsets, scores, table)
+    return table
 
 
-@kernel(inline=True)
-def hashed(state: np.uint64, point: int) -> np.uint64:
-    """The hash of a string, from that of the string without its first character, or from 0."""
-    mixed = (state + np.uint64(point)) * _GOLDEN
-    return mixed ^ (mixed >> _HALF)
+def longest_words(table: Array, text: Text, joints: Array, wall: int = CUT) -> Integers:
+    """The lengths of the longest words that begin with, run through and end with each character."""
+    lasts, lengths, _ = search(table, text.folded, joints, 1, wall)
+    longest = np.zeros((len(text.points), 3), np.int32)
+    _measure(lasts, lengths, longest)
+    return longest
 
 
-@kernel(inline=True)
-def _home(trie: Floats, state: np.uint64) -> np.uint64:
-    return (((state * _GOLDEN) >> _HALF) * np.uint64(len(trie))) >> _HALF
-
-
-@kernel(inline=True)
-def descend(trie: Floats, parent: int, point: int, state: np.uint64) -> int:
-    """The row of a node's child, whose hash is `state`, or else a free row. The root is -1."""
-    row, key = _home(trie, state), float((parent + 2) * _POINTS + point)
-    while abs(trie[row, 0]) != key and trie[row, 0] != 0:
-        row = row + np.uint64(1) if row + np.uint64(1) < np.uint64(len(trie)) else np.uint64(0)
-    return signed(row)
-
-
-@kernel(inline=True)
-def look_ahead(trie: Floats, folded: Integers, last: int) -> None:
-    """Start loading the rows of the shortest strings that end a little after this character."""
-    if last + _AHEAD < len(folded):
-        state = np.uint64(0)
-        for back in range(3):
-            state = hashed(state, folded[np.uint64(last + _AHEAD - back)])
-            prefetch(trie, _home(trie, state) * np.uint64(2))
-
-
-@kernel(borrow=True)
-def _enter(folded: Integers, offsets: Integers, scores: Floats, trie: Floats) -> None:
-    for word in range(len(scores)):
-        node, state = -1, np.uint64(0)
-        for at in range(offsets[word + 1] - 1, offsets[word] - 1, -1):
-            if node >= 0:
-                trie[node, 0] = abs(trie[node, 0])
-            state, key = hashed(state, folded[at]), (node + 2) * _POINTS + folded[at]
-            node = descend(trie, node, folded[at], state)
-            if not trie[node, 0]:
-                trie[node, 0] = -key
-        if node >= 0:
-            trie[node, 1] = max(trie[node, 1], scores[word])
-
-
-def longest_words(trie: Floats, text: Text, joints: Array | None = None) -> Integers:
-    """The lengths of the longest words that begin with, run through and end with each character.
-
-    A word's ends lie at joints that are not glued.
-    """
-    lengths = np.zeros((len(text.points), 3), np.int32)
-    _measure(trie, text.folded, text.joints if joints is None else joints, text.offsets, lengths)
-    return lengths
-
-
-def keep_whole(trie: Floats, text: Text, ends: Flags | None = None) -> None:
+def keep_whole(table: Array, text: Text, ends: Flags | None = None) -> None:
     """Make each word in the text one piece: the leftmost and then the longest, where they overlap.
 
     This sets the text's joints. Given the `ends` of pieces, it changes those instead, and only joins them.
     """
-    if ends is None:
-        _glue(longest_words(trie, text), text.joints)
-    else:
-        joints = np.where(np.append(True, ends), np.uint8(FREE), np.uint8(GLUED))
-        _glue(longest_words(trie, text, joints), joints)
+    joints = text.joints if ends is None else np.where(np.append(True, ends), FREE, GLUED).astype(np.uint8)
+    walled = joints.copy()
+    walled[text.offsets] = BREAK + 1  # a word may hold a space, but lies within one text
+    _glue(longest_words(table, text, walled, BREAK + 1), joints)
+    if ends is not None:
         ends[:] = joints[1:] != GLUED
 
 
-@kernel(borrow=True)
-def _measure(trie: Floats, folded: Integers, joints: Array, offsets: Integers, lengths: Integers) -> None:
-    for text in range(len(offsets) - 1):
-        for last in range(offsets[text], offsets[text + 1]):
-            look_ahead(trie, folded, last)
-            node, state, first = -1, np.uint64(0), last
-            while joints[last + 1] != GLUED and first >= offsets[text] and (node < 0 or trie[node, 0] > 0):
-                state = hashed(state, folded[first])
-                node = descend(trie, node, folded[first], state)
-                if trie[node, 1] > -np.inf and joints[first] != GLUED:
-                    lengths[first, 0] = lengths[last, 2] = last + 1 - first
-                first -= 1
-            for inside in range(last + 2 - lengths[last, 2], last):
-                lengths[inside, 1] = max(lengths[inside, 1], lengths[last, 2])
+@kernel(inline=True)
+def _hashed(key: np.uint64, point: int) -> np.uint64:
+    """A string's key, from that of the string without its first character, or from 0."""
+    mixed = (key + np.uint64(point + 1)) * _GOLDEN
+    return ((mixed ^ (mixed >> _HALF)) * _GOLDEN) | _ONE
+
+
+@kernel(inline=True)
+def _home(table: Array, key: np.uint64) -> np.uint64:
+    return (((key >> _HALF) * (np.uint64(len(table)) // _LINE)) >> _HALF) * _LINE
+
+
+@kernel(inline=True)
+def _place(table: Array, key: np.uint64) -> np.uint64:
+    """Where a key is, or else the last place of a line that is not full."""
+    line = _home(table, key)
+    while True:
+        way = _WAYS - _ONE
+        for other in range(3):
+            way = np.uint64(other) if table[line + np.uint64(other)] | _ONE == key else way
+        if (table[line + way] | _ONE == key) | (table[line + way] == _ZERO):
+            return line + way
+        line = line + _LINE if line + _LINE < np.uint64(len(table)) else _ZERO
+
+
+@kernel
+def _enter(folded: Integers, offsets: Integers, scores: Floats, table: Array) -> None:
+    values = table.view(np.float64)
+    for word in range(len(scores)):
+        key = _ZERO
+        for at in range(offsets[word + 1] - 1, offsets[word] - 1, -1):
+            key = _hashed(key, folded[at])
+            place = _place(table, key)
+            while not table[place] and place % _LINE and not table[place - _ONE]:
+                place -= _ONE
+            table[place] |= key if at > offsets[word] else key - _ONE
+            if at == offsets[word]:
+                values[place + _WAYS] = max(values[place + _WAYS], scores[word])
+
+
+@kernel
+def search(
+    table: Array, folded: Integers, joints: Array, length: int, wall: int
+) -> tuple[Integers, Integers, Floats]:
+    """The last character, length and score of each word from this `length` (1 or 2) on, shortest first.
+
+    A word has no glued joint at either end, and none of `wall` or more inside.
+    """
+    values, room = table.view(np.float64), 2 * len(folded)
+    lasts, lengths, scores = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
+    open_, keys = np.empty(len(folded), np.int32), np.zeros(len(folded) + _AHEAD, np.uint64)
+    count, found = _ZERO, _ZERO
+    for last in range(length - 1, len(folded)):
+        at = np.uint64(last)
+        open_[count], keys[count] = last, _hashed(_ZERO, folded[at]) if length > 1 else _ZERO
+        count += np.uint64((joints[at + _ONE] != GLUED) & ((length == 1) | (joints[at] < wall)))
+    while count:
+        if np.int64(found + count) > room:
+            room *= 2
+            lasts, lengths, scores = _grown(lasts), _grown(lengths), _grown(scores)
+        for at in range(count):
+            keys[at] = _hashed(keys[at], folded[np.uint64(open_[at] + 1 - length)])
+        kept = _ZERO
+        for at in range(count):
+            prefetch(table, _home(table, keys[at + np.uint64(_AHEAD)]))
+            key, last = keys[at], open_[at]
+            place, joint = _place(table, key), joints[np.uint64(last + 1 - length)]
+            lasts[found], lengths[found], scores[found] = last, length, values[place + _WAYS]
+            found += np.uint64((values[place + _WAYS] > -np.inf) & (joint != GLUED))
+            open_[kept], keys[kept] = last, key
+            kept += table[place] & np.uint64(joint < wall)
+        count, length = kept, length + 1
+    return lasts[:found], lengths[:found], scores[:found]
+
+
+@kernel
+def _grown(array: Array) -> Array:
+    larger = np.empty(2 * len(array), array.dtype)
+    for at in range(len(array)):
+        larger[at] = array[at]
+    return larger
 
 
 @kernel(borrow=True)
-def _glue(lengths: Integers, joints: Array) -> None:
+def _measure(lasts: Integers, lengths: Integers, longest: Integers) -> None:
+    for match in range(len(lasts)):
+        first = lasts[match] + 1 - lengths[match]
+        longest[first, 0] = longest[lasts[match], 2] = lengths[match]
+        for inside in range(first + 1, lasts[match]):
+            longest[inside, 1] = lengths[match]
+
+
+@kernel(borrow=True)
+def _glue(longest: Integers, joints: Array) -> None:
     at = 0
-    while at < len(lengths):
-        stop = at + lengths[at, 0]
+    while at < len(longest):
+        stop = at + longest[at, 0]
         for joint in range(at, stop + 1 if stop > at else at):
             joints[joint] = GLUED if at < joint < stop else BREAK if joints[joint] == BREAK else CUT
         at = max(stop, at + 1)
