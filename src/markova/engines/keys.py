@@ -22,16 +22,17 @@ class Keys:
     @classmethod
     def of(cls, keys: Array) -> "Keys":
         """The distinct ones among these, rising. It works in parts, to take little memory."""
-
-        def distinct(values: Array) -> Integers:
-            values = np.sort(values, axis=None)
-            return np.append(values[:1], values[1:][values[1:] != values[:-1]]).astype(np.int64, copy=False)
-
         parts, found = _parts(keys), np.empty(0, np.int64)
         for first in range(0, len(parts), 4):
-            more = map_parts(lambda part: distinct(keys[part]), parts[first : first + 4])
-            found = distinct(np.concatenate([found, *more]))
+            more = map_parts(lambda part: cls.distinct(keys[part]), parts[first : first + 4])
+            found = cls.distinct(np.concatenate([found, *more]))
         return cls(found)
+
+    @staticmethod
+    def distinct(keys: Array) -> Integers:
+        """By sorting, which is several times quicker than `np.unique`."""
+        keys = np.sort(keys, axis=None)
+        return np.append(keys[:1], keys[1:][keys[1:] != keys[:-1]]).astype(np.int64, copy=False)
 
     def __len__(self) -> int:
         return len(self.values)

@@ -76,7 +76,7 @@ def value_plot(solution: Solution) -> Plot:
             )
         axes.set(xlim=(0, 1), ylim=axes.get_ylim(), ylabel=_noun(solution))
         for line in lines[:: -(-len(lines) // _MOST_LINES)]:
-            ink = colour(solution._found.policies[0].actions[line])
+            ink = colour(int(solution._found.policies[0].actions[line]))
             axes.plot([0, 1], vectors[line], color=ink, linewidth=0.7, alpha=0.45)
         axes.set_xlabel(f"Belief in {short(process.states[1], 24)}")
         in_percent(axes.xaxis)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from markova import _lazily
 
 if TYPE_CHECKING:
+    from markova.text.aligner.bitext import read_pairs as read_pairs
     from markova.text.aligner.model import Aligner as Aligner
     from markova.text.conll import read_tagged as read_tagged
     from markova.text.ngram.model import NGram as NGram
@@ -22,6 +23,7 @@ _HOMES = {
     "Segmenter": "text.segmenter.model",
     "Tagger": "text.tagger.model",
     "TolerantModel": "text.tolerant.model",
+    "read_pairs": "text.aligner.bitext",
     "read_tagged": "text.conll",
 }
 
