@@ -1,5 +1,6 @@
 """Segmented text, and how closely a segmenter's cuts agree with it."""
 
+import re
 from collections.abc import Collection
 from itertools import chain, compress
 from os import PathLike
@@ -14,14 +15,13 @@ from markova.text.conll import layout_of, tagged_text
 from markova.text.dictionary import offsets_of
 from markova.text.sentences import Sentences
 
+_TAG = re.compile("[A-Za-z][!-~]*")
+
 
 def as_segmented(sentences: Any) -> list[list[str]]:
-    """From lists of words, lines with spaces between words, or a file of such lines, word/tag or CoNLL-U."""
+    """From lists of words, lines with spaces between words, or a file of such lines or of tagged text."""
     if isinstance(sentences, str | PathLike):
-        text = read_text(sentences)
-        if layout_of(text) != "columns":
-            return tagged_text(text, as_path(sentences).name).sentences
-        return [words for line in text.split("\n") if (words := line.split())]
+        return _from_text(read_text(sentences), as_path(sentences).name)
     corpus = Sentences.of(sentences)
     for word in corpus.found:
         if not isinstance(word, str):
@@ -72,3 +72,20 @@ class Agreement(NamedTuple):
     def missed(self) -> list[str]:
         """The gold words that were not found."""
         return list(compress(chain.from_iterable(self.gold), ~self.right))
+
+
+def _from_text(text: str, name: str) -> list[list[str]]:
+    if layout_of(text) != "columns":
+        return tagged_text(text, name).sentences
+    lines = [words for line in text.split("\n") if (words := line.split())]
+    head = lines[:1000]
+    if not all(len(row) == len(head[0]) > 1 and _TAG.fullmatch(row[1]) for row in head) or text.isascii():
+        return lines
+    sentences, tags = tagged_text(text, name)  # a word a line or, as in the bakeoffs, a character
+    if max(map(len, chain.from_iterable(sentences))) > 1 or set(chain.from_iterable(tags)) - set("BMIES"):
+        return sentences
+    spaced = (
+        (" " * (tag in "BS") + character for character, tag in zip(*both, strict=True))
+        for both in zip(sentences, tags, strict=True)
+    )
+    return ["".join(line).split() for line in spaced]
