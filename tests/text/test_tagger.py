@@ -36,6 +36,7 @@ def test_lines(shared, method, least, tmp_path):
     tagger.save(tmp_path / "tagger")
     with mk.threads(1):
         assert mk.load(tmp_path / "tagger").tag(sentences) == tagger.tag(sentences)
+    assert [tagger.tag(words) for words in sentences] == tagger.tag(sentences)
     expected = "Harry/PROPN did/AUX n't/PART blorfle/VERB the/DET snarks/NOUN ./PUNCT"
     assert " ".join(map("/".join, tagger.tag_text("Harry didn't blorfle the snarks."))) == expected
 

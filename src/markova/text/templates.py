@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markova.data.arrays import Flags, Integers
+from markova.data.arrays import Flags, Floats, Integers
 from markova.data.compiled import kernel
 from markova.data.errors import InputError
 from markova.data.fitting import Fitting
 from markova.data.parallel import map_parts, spans
 from markova.engines.keys import Keys
-from markova.engines.trellis import Trellis
+from markova.engines.trellis import Steps, Trellis
 from markova.hmm.crf.features import Features
 from markova.hmm.crf.training import Settings, train
 from markova.hmm.crf.weights import Weights
@@ -47,7 +47,7 @@ class Labeller:
     ) -> tuple["Labeller", Fitting]:
         """From up to 64 templates, and each step's label. `allowed` is as in a `Pattern`."""
         cells = np.array([[*template, *[(0, _NONE)] * (3 - len(template))] for template in templates])
-        found = _keys(cells, tokens, 0, len(tokens.rows))
+        found = _keys(cells, np.arange(len(cells)), tokens, 0, len(tokens.rows))
         distinct = Keys.of(found).values
         keys = Keys(distinct[distinct != _NONE])
         features = Features.of_table(keys.find(found), tokens.offsets)
@@ -58,13 +58,42 @@ class Labeller:
 
     def trellis(self, tokens: Tokens) -> Trellis:
         """For the trellis engine's best paths and sums."""
-        numbers = np.empty((len(tokens.rows), len(self.cells)), np.int32)
+        used = self.cells[..., 1] >= 0
+        offsets = self.cells[:, 0, 0]
+        # Where tokens repeat, a template that looks at one of them is scored once for each distinct token.
+        lone = (~used | (self.cells[..., 0] == offsets[:, None])).all(axis=1)
+        lone &= 2 * len(tokens.properties) < len(tokens.rows)
+        groups = {
+            offset: np.flatnonzero(lone & (offsets == offset)) for offset in set(offsets[lone].tolist())
+        }
+        tables = map_parts(lambda group: self._by_token(*group, tokens.properties), groups.items())
+        trellis = self.weights.trellis(self._features(self.cells, np.flatnonzero(~lone), tokens))[0]
+
+        def steps(start: int, stop: int) -> Steps:
+            block = trellis.steps(start, stop)
+            for offset, table in zip(groups, tables, strict=True):
+                _add(table, offset, tokens.rows, _from(tokens.offsets, start), start, block.scores)
+            return block
+
+        return trellis._replace(steps=steps)
+
+    def _features(self, cells: Integers, which: Integers, tokens: Tokens) -> Features:
+        numbers = np.empty((len(tokens.rows), len(which)), np.int32)
 
         def fill(span: tuple[int, int]) -> None:
-            numbers[slice(*span)] = self.keys.find(_keys(self.cells, tokens, *span))
+            numbers[slice(*span)] = self.keys.find(_keys(cells, which, tokens, *span))
 
         map_parts(fill, spans(len(numbers), 4096, most=2**20))
-        return self.weights.trellis(Features.of_table(numbers, tokens.offsets))[0]
+        return Features.of_table(numbers, tokens.offsets)
+
+    def _by_token(self, offset: int, which: Integers, properties: Integers) -> Floats:
+        """These templates' scores for each row of properties, and last for the outside of a sequence."""
+        count = len(properties)
+        inside = Tokens(properties, np.arange(count, dtype=np.int32), np.array([0, count]))
+        alone = Tokens(properties, inside.rows[:1], np.array([0, 1]))
+        parts = self._features(self.cells * [0, 1], which, inside), self._features(self.cells, which, alone)
+        numbers = np.concatenate([part.numbers for part in parts]).reshape(count + 1, -1)
+        return self.weights.scores(Features.of_table(numbers, inside.offsets), 0, count + 1)
 
     def parts(self) -> dict[str, Any]:
         """For a saved file."""
@@ -79,30 +108,46 @@ class Labeller:
         return cls(cells, keys, Weights.from_parts(parts["weights"], len(keys), size))
 
 
-def _keys(cells: Integers, tokens: Tokens, start: int, stop: int) -> Integers:
-    keys = np.empty((stop - start, len(cells)), np.int64)
-    _fill(
-        cells,
-        tokens.properties,
-        tokens.rows,
-        tokens.offsets[np.searchsorted(tokens.offsets, start, side="right") - 1 :],
-        start,
-        keys,
-    )
+def _keys(cells: Integers, which: Integers, tokens: Tokens, start: int, stop: int) -> Integers:
+    keys = np.empty((stop - start, len(which)), np.int64)
+    _fill(cells, which, tokens.properties, tokens.rows, _from(tokens.offsets, start), start, keys)
     return keys
+
+
+def _from(offsets: Integers, step: int) -> Integers:
+    """The offsets from the sequence of this step on."""
+    return offsets[np.searchsorted(offsets, step, side="right") - 1 :]
+
+
+@kernel
+def _add(table: Floats, offset: int, rows: Integers, offsets: Integers, start: int, scores: Floats) -> None:
+    sequence = 0
+    for step in range(len(scores)):
+        while offsets[sequence + 1] <= start + step:
+            sequence += 1
+        at = start + step + offset
+        row = np.uint64(rows[at] if offsets[sequence] <= at < offsets[sequence + 1] else len(table) - 1)
+        for state in range(scores.shape[1]):
+            scores[step, state] += table[row, state]
 
 
 @kernel
 def _fill(
-    cells: Integers, properties: Integers, rows: Integers, offsets: Integers, start: int, keys: Integers
+    cells: Integers,
+    which: Integers,
+    properties: Integers,
+    rows: Integers,
+    offsets: Integers,
+    start: int,
+    keys: Integers,
 ) -> None:
     """In a key, 0 stands for what is before the sequence and 1 for what is after it."""
-    for template in range(len(cells)):
-        used = 0
+    for place in range(len(which)):
+        template, used = which[place], 0
         while used < 3 and cells[template, used, 1] >= 0:
             used += 1
         for step in range(len(keys)):
-            keys[step, template] = template << _BITS
+            keys[step, place] = template << _BITS
         for cell in range(used):
             offset, column, shift = (
                 cells[template, cell, 0],
@@ -115,7 +160,7 @@ def _fill(
                     sequence += 1
                 at = start + step + offset
                 if at >= offsets[sequence + 1]:
-                    keys[step, template] |= 1 << shift
+                    keys[step, place] |= 1 << shift
                 elif at >= offsets[sequence]:
                     value = properties[np.uint64(rows[np.uint64(at)]), column]
-                    keys[step, template] |= (value + 2) << shift if value >= 0 else _NONE
+                    keys[step, place] |= (value + 2) << shift if value >= 0 else _NONE

@@ -54,26 +54,23 @@ class Weights:
     values: Floats
     transitions: Floats
 
+    def scores(self, features: Features, start: int, stop: int) -> Floats:
+        """What the features of these steps give each state."""
+        (starts, states, _), scores = self.pattern.layout, np.empty((stop - start, self.pattern.size))
+        bounds = features.starts[start : stop + 1]
+        _score(bounds, features.numbers, features.values, starts, states, self._laid, scores)
+        return scores
+
     def trellis(self, features: Features) -> tuple[Trellis, float]:
         """Their trellis, and the score that it leaves out of every transition."""
         allowed, size = self.pattern.allowed, self.pattern.size
         moves = np.where(allowed[:-1, :-1], self.transitions, -np.inf)
         shift = float(moves.max()) if allowed[:-1, :-1].any() else 0.0
         transitions = Transitions.of(np.exp(moves - shift))
-        starts, states, _ = self.pattern.layout
-        laid, closed = self._laid, np.flatnonzero(~allowed[:-1, -1])
+        closed = np.flatnonzero(~allowed[:-1, -1])
 
         def steps(start: int, stop: int) -> Steps:
-            scores = np.empty((stop - start, size))
-            _score(
-                features.starts[start : stop + 1],
-                features.numbers,
-                features.values,
-                starts,
-                states,
-                laid,
-                scores,
-            )
+            scores = self.scores(features, start, stop)
             if len(closed):
                 first, last = np.searchsorted(features.offsets, [start, stop], side="right")
                 scores[features.offsets[first:last, None] - 1 - start, closed] = -np.inf

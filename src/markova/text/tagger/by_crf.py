@@ -4,19 +4,17 @@ In training, a word is known only by the other tenths of the data, so that the C
 that on new text.
 """
 
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from itertools import chain, count, repeat
 from typing import Any
 
 import numpy as np
 
 from markova.data.arrays import Integers
+from markova.data.compiled import kernel
 from markova.data.fitting import Fitting
+from markova.engines.keys import Keys
 from markova.engines.trellis import best_paths
 from markova.hmm.crf.training import Settings
-from markova.text.sentences import Sentences
+from markova.text.sentences import Sentences, numbered_characters
 from markova.text.templates import Labeller, Template, Tokens
 
 _LOWER, _SHAPE, _SUFFIX, _PREFIX = 0, 1, 1, 6  # the affix of n letters is that property plus n
@@ -34,77 +32,105 @@ _TEMPLATES: list[Template] = [
     *(((offset, own),) for offset, own in ((1, _TAKES), (1, _USUAL), (2, _USUAL))),
     *(((0, own), (offset, _USUAL)) for offset in (-1, 1) for own in (_LOWER, _TAKES)),
 ]
-_REPEATS = re.compile(r"(.)(?=\1)")
+_MASK = 2**27 - 1
+_PRIME = 0x100000001B3  # FNV's
 
 
 class ByCRF:
-    """`names` are the spellings that the labeller's properties number.
+    """`lexicon` has the two properties of known tags for each of `words`, and a last row for any other."""
 
-    `lexicon` has the two properties of known tags for each name, and a last row for an unknown word.
-    """
-
-    def __init__(self, labeller: Labeller, names: list[str], lexicon: Integers) -> None:
-        self._labeller, self._numbers, self._lexicon = labeller, dict(zip(names, count())), lexicon
+    def __init__(self, labeller: Labeller, words: Keys, lexicon: Integers) -> None:
+        self._labeller, self._words, self._lexicon = labeller, words, lexicon
 
     @classmethod
     def fit(cls, sentences: Sentences, tags: Integers, size: int, l2: float) -> tuple["ByCRF", Fitting]:
         """From each word's tag, of `size`."""
-        numbering: dict[str, int] = defaultdict(count().__next__)
-        spellings = _spellings(sentences, lambda names: map(numbering.__getitem__, names))[sentences.codes]
-        words, folds = spellings[:, _LOWER], np.arange(len(tags)) * _FOLDS // len(tags)
+        spellings = _spellings(sentences.found)[sentences.codes]
+        words = Keys.of(spellings[:, _LOWER])
+        rows, folds = words.find(spellings[:, _LOWER]), np.arange(len(tags)) * _FOLDS // len(tags)
         known = np.empty((len(tags), 2), np.int32)
         for fold in range(_FOLDS):
             own = folds == fold
-            known[own] = _lexicon(words[~own], tags[~own], len(numbering), size)[words[own]]
+            known[own] = _lexicon(rows[~own], tags[~own], len(words), size)[rows[own]]
         tokens = Tokens(
             np.hstack([spellings, known]), np.arange(len(tags), dtype=np.int32), sentences.offsets
         )
         allowed, settings = np.ones((size + 1, size + 1), bool), Settings(l2=l2, tol=1e-2).checked()
         labeller, fitting = Labeller.fit(_TEMPLATES, tokens, tags, allowed, settings)
-        return cls(labeller, list(numbering), _lexicon(words, tags, len(numbering), size)), fitting
+        return cls(labeller, words, _lexicon(rows, tags, len(words), size)), fitting
 
     def decode(self, sentences: Sentences) -> Integers:
         """Each word's tag."""
-        spellings = _spellings(sentences, lambda names: map(self._numbers.get, names, repeat(-1)))
-        properties = np.hstack([spellings, self._lexicon[spellings[:, _LOWER]]])
+        spellings = _spellings(sentences.found)
+        properties = np.hstack([spellings, self._lexicon[self._words.find(spellings[:, _LOWER])]])
         return best_paths(self._labeller.trellis(Tokens(properties, sentences.codes, sentences.offsets)))[0]
 
     def parts(self) -> dict[str, Any]:
         """For a saved file."""
-        return self._labeller.parts() | {"names": list(self._numbers), "lexicon": self._lexicon}
+        return self._labeller.parts() | {"words": self._words.values, "lexicon": self._lexicon}
 
     @classmethod
     def from_parts(cls, parts: dict[str, Any], words: list[str], size: int) -> "ByCRF":
         """From a saved file, checked."""
-        names = list(map(str, parts["names"]))
-        lexicon = parts["lexicon"].astype(np.int32).reshape(len(names) + 1, 2)
-        return cls(Labeller.from_parts(parts, _USUAL + 1, size), names, lexicon)
+        known = Keys(parts["words"].ravel())
+        lexicon = parts["lexicon"].astype(np.int32).reshape(len(known) + 1, 2)
+        return cls(Labeller.from_parts(parts, _USUAL + 1, size), known, lexicon)
 
 
-def _spellings(sentences: Sentences, numbering: Callable[[Iterable[str]], Iterable[int]]) -> Integers:
-    """A row of properties for each distinct word."""
-    lower = list(map(str.lower, sentences.found))
-    suffixes = [[word[-length:] for word in lower] for length in range(1, 6)]
-    prefixes = [[word[:length] for word in lower] for length in range(1, 5)]
-    names = chain(lower, map(_shape, sentences.found), *suffixes, *prefixes)
-    return np.fromiter(numbering(names), np.int32, _SPELLINGS * len(lower)).reshape(_SPELLINGS, -1).T.copy()
-
-
-def _lexicon(words: Integers, tags: Integers, names: int, size: int) -> Integers:
-    """For each name, its set of tags as a sum of random numbers, and its commonest tag; 0 if it has none."""
+def _lexicon(words: Integers, tags: Integers, count: int, size: int) -> Integers:
+    """For each word, its set of tags as a sum of random numbers, and its commonest tag; 0 if it has none."""
     pairs, counts = np.unique(words.astype(np.int64) * size + tags, return_counts=True)
     words, tags = np.divmod(pairs[np.argsort(-counts, kind="stable")], size)
-    marks = np.random.default_rng(0).integers(2**27, size=size)
-    lexicon, (found, firsts) = np.zeros((names + 1, 2), np.int32), np.unique(words, return_index=True)
-    lexicon[:, 0], lexicon[found, 1] = np.bincount(words, marks[tags], names + 1) % 2**27, tags[firsts] + 1
+    marks = np.random.default_rng(0).integers(_MASK, size=size)
+    lexicon, (found, firsts) = np.zeros((count + 1, 2), np.int32), np.unique(words, return_index=True)
+    lexicon[:, 0], lexicon[found, 1] = np.bincount(words, marks[tags], count + 1) % _MASK, tags[firsts] + 1
     return lexicon
 
 
-def _shape(word: str) -> str:
-    """Xx for Cat, d.d for 3.14."""
-    if word.isalpha() and word.islower():
-        return "x"
-    kinds = (
-        "X" if each.isupper() else "x" if each.isalpha() else "d" if each.isdigit() else each for each in word
+def _spellings(words: list[str]) -> Integers:
+    """A row of properties a word. Each is a 27-bit hash, whose rare collisions cost a tagger nothing."""
+    codes, characters = numbered_characters("".join(words))
+    forms = [[ord(each.lower()[0]), ord(_kind(each))] for each in characters]
+    offsets = np.append(0, np.fromiter(map(len, words), np.int64, len(words)).cumsum())
+    spellings = np.empty((len(words), _SPELLINGS), np.int32)
+    _spell(codes, np.array(forms, np.int64).reshape(-1, 2), offsets, spellings)
+    return spellings
+
+
+def _kind(character: str) -> str:
+    """A word's shape is its characters' kinds, without repeats: Xx for Cat, and d.d for 3.14."""
+    return (
+        "X"
+        if character.isupper()
+        else "x"
+        if character.isalpha()
+        else "d"
+        if character.isdigit()
+        else character
     )
-    return _REPEATS.sub("", "".join(kinds))
+
+
+@kernel(inline=True)
+def _mixed(state: int, point: int) -> int:
+    state = (state ^ point) * _PRIME
+    return state ^ (state >> 23)
+
+
+@kernel
+def _spell(codes: Integers, forms: Integers, offsets: Integers, spellings: Integers) -> None:
+    """`forms` has each character's lower case and its kind. Saved taggers depend on these hashes."""
+    for word in range(len(spellings)):
+        start, stop = offsets[word], offsets[word + 1]
+        whole = shape = suffix = prefix = _PRIME
+        for at in range(start, stop):
+            whole = _mixed(whole, forms[codes[at], 0])
+            if at == start or forms[codes[at], 1] != forms[codes[at - 1], 1]:
+                shape = _mixed(shape, forms[codes[at], 1])
+        spellings[word, _LOWER], spellings[word, _SHAPE] = whole & _MASK, shape & _MASK
+        for length in range(1, _PREFIX - _SUFFIX + 1):
+            if length <= stop - start:
+                suffix = _mixed(suffix, forms[codes[stop - length], 0])
+                prefix = _mixed(prefix, forms[codes[start + length - 1], 0])
+            spellings[word, _SUFFIX + length] = suffix & _MASK
+            if _PREFIX + length < _SPELLINGS:
+                spellings[word, _PREFIX + length] = prefix & _MASK
