@@ -24,8 +24,7 @@ class Dictionary(NamedTuple):
     @classmethod
     def default(cls) -> "Dictionary":
         """jieba's dictionary, by Sun Junyi, under the MIT licence."""
-        fields = package_file("jieba", "dict.txt").read_text("utf-8").split()
-        return cls(fields[::3], np.fromiter(map(float, fields[1::3]), float))
+        return default_entries()[0]
 
     @classmethod
     def counted(cls, counts: Counter[str]) -> "Dictionary":
@@ -51,10 +50,16 @@ class Dictionary(NamedTuple):
         return cls(list(counts), np.array(list(counts.values())))
 
 
-def package_file(package: str, name: str) -> Path:
+def default_entries() -> tuple[Dictionary, list[str]]:
+    """jieba's dictionary, and each word's part of speech."""
+    fields = package_file("jieba", "dict.txt").read_text("utf-8").split()
+    return Dictionary(fields[::3], np.fromiter(map(float, fields[1::3]), float)), fields[2::3]
+
+
+def package_file(package: str, *names: str) -> Path:
     """A data file of a package of the `text` extra. The package is not imported, which would take long."""
     spec = find_spec(package) or extra(package, "text").__spec__
-    return Path(str(spec.origin)).with_name(name)
+    return Path(str(spec.origin)).parent.joinpath(*names)
 
 
 def points_of(text: str) -> Integers:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markova.data.arrays import Floats, Integers
+from markova.data.arrays import Array, Floats, Integers
 from markova.data.compiled import kernel, signed
 from markova.data.parallel import map_parts, spans
 from markova.engines.contexts import child
@@ -71,6 +71,23 @@ class Lattice(NamedTuple):
         return cls(offsets, firsts, np.ones(len(arcs), np.int32), codes[arcs].astype(np.int32), scores[arcs])
 
 
+class Joins(NamedTuple):
+    """A further score for two arcs that meet: the sum of `weights[rights[first's row] + lefts[second's row]]`.
+
+    The last row, -1, also stands for either edge of a sequence.
+    """
+
+    rows: Integers  # int32, one an arc
+    rights: Integers  # int32, as is `lefts`, with a column for each term of the sum
+    lefts: Integers
+    weights: Array  # float32
+
+
+NO_JOINS = Joins(
+    np.empty(0, np.int32), np.empty((1, 0), np.int32), np.empty((1, 0), np.int32), np.empty(0, np.float32)
+)
+
+
 class _Table(NamedTuple):
     """Position p, counted from its sequence's start, has the hypotheses `bounds[p]` to `bounds[p + 1]`."""
 
@@ -78,7 +95,7 @@ class _Table(NamedTuple):
     scores: Floats  # falling, at each position
     links: Integers  # a row each: its state, the hypothesis before it, and the arc from that
     rivals: Floats  # the scores of one position's candidates
-    rival_links: Integers
+    rival_links: Integers  # their links, their slots and their keys
     slots: Integers  # a hash table from a state to its candidate
 
     @classmethod
@@ -92,17 +109,22 @@ class _Table(NamedTuple):
             np.empty(size),
             np.empty((size, 3), np.int64),
             np.empty(most + 1),
-            np.empty((most + 1, 4), np.int64),
+            np.empty((most + 1, 5), np.int64),
             slots,
         )
 
 
 def best_arcs(
-    lattice: Lattice, model: Automaton = NO_MODEL, beam: int = 1, width: float = np.inf
+    lattice: Lattice,
+    model: Automaton = NO_MODEL,
+    beam: int = 1,
+    width: float = np.inf,
+    joins: Joins = NO_JOINS,
 ) -> tuple[Integers, Floats]:
     """For each step, the arc of the best path that ends with it, or -1; and each path's log weight.
 
-    A position keeps its `beam` best hypotheses, of those within `width` of the best.
+    A position keeps its `beam` best hypotheses, of those within `width` of the best. An arc that is that far
+    behind before the model reads it is not read.
     """
     chosen, totals = np.full(lattice.offsets[-1], -1), np.empty(len(lattice.offsets) - 1)
     parts = spans(len(chosen), max(1, 50_000 * len(chosen) // (beam * len(lattice.scores) + 1)), most=1024)
@@ -110,9 +132,9 @@ def best_arcs(
     def search(span: tuple[int, int]) -> None:
         first, last = np.searchsorted(lattice.offsets[:-1], span).tolist()
         last = len(totals) if span == parts[-1] else last
-        if len(model.codes):
+        if len(model.codes) or len(joins.weights):
             table = _Table.empty(lattice, first, last, beam)
-            _best(lattice, model, first, last, beam, float(width), table, chosen, totals)
+            _best(lattice, model, joins, first, last, beam, float(width), table, chosen, totals)
         else:
             _best_alone(lattice, first, last, chosen, totals)
 
@@ -123,19 +145,33 @@ def best_arcs(
 
 
 def ranked_arcs(
-    lattice: Lattice, sequence: int, model: Automaton = NO_MODEL, beam: int = 1, width: float = np.inf
+    lattice: Lattice,
+    sequence: int,
+    model: Automaton = NO_MODEL,
+    beam: int = 1,
+    width: float = np.inf,
+    joins: Joins = NO_JOINS,
 ) -> Iterator[tuple[list[int], float]]:
     """Every path of one sequence through the hypotheses kept, best first: its arcs and its log weight."""
     table, start = _Table.empty(lattice, sequence, sequence + 1, beam), int(lattice.offsets[sequence])
     steps = int(lattice.offsets[sequence + 1]) - start
     _best(
-        lattice, model, sequence, sequence + 1, beam, float(width), table, np.empty(0, np.int64), np.empty(0)
+        lattice,
+        model,
+        joins,
+        sequence,
+        sequence + 1,
+        beam,
+        float(width),
+        table,
+        np.empty(0, np.int64),
+        np.empty(0),
     )
 
     @cache
     def ways(hypothesis: int, position: int) -> list[Any]:
         """(loss, hypothesis before, arc) for each way into a hypothesis, or with -1 into the end."""
-        losses, links = _ways(lattice, model, start, position, hypothesis, table)
+        losses, links = _ways(lattice, model, joins, start, position, hypothesis, table)
         return sorted(zip(losses.tolist(), *links.T.tolist(), strict=True))
 
     # A waiting path keeps the arcs `tail`, before which it takes the way of this rank into a hypothesis.
@@ -186,6 +222,16 @@ def _step(model: Automaton, state: int, code: int) -> tuple[float, int]:
     return log, node
 
 
+@kernel(inline=True)
+def _join(joins: Joins, first: int, second: int) -> float:
+    """The score for two arcs that meet, where -1 is the edge of the sequence."""
+    score = 0.0
+    for term in range(joins.lefts.shape[1]):
+        right = joins.rights[joins.rows[first] if first >= 0 else -1, term]
+        score += joins.weights[right + joins.lefts[joins.rows[second] if second >= 0 else -1, term]]
+    return score
+
+
 @kernel
 def _link(model: Automaton) -> None:
     for parent in range(len(model.backoffs)):
@@ -220,6 +266,7 @@ def _best_alone(lattice: Lattice, first: int, last: int, chosen: Integers, total
 def _best(
     lattice: Lattice,
     model: Automaton,
+    joins: Joins,
     first: int,
     last: int,
     beam: int,
@@ -230,6 +277,7 @@ def _best(
 ) -> None:
     """Fill the table for each of these sequences in turn and, unless `totals` is empty, trace its path."""
     bounds, scores, links, rivals, rival_links, slots = table
+    apart, links[0, 2] = len(joins.weights) > 0, -1  # with joins, a hypothesis remembers its last arc
     for sequence in range(first, last):
         start, steps = lattice.offsets[sequence], lattice.offsets[sequence + 1] - lattice.offsets[sequence]
         bounds[0], bounds[1], scores[0], links[0, 0] = 0, 1, 0.0, START if len(model.backoffs) else _ROOT
@@ -243,17 +291,15 @@ def _best(
                     if score < top - width:
                         break
                     log, state = _step(model, links[before, 0], code)
-                    score, slot = score + log, (state * 40503) & (len(slots) - 1)
-                    while slots[slot] and rival_links[slots[slot], 0] != state:
+                    score += log + _join(joins, links[before, 2], arc)
+                    key = state + (arc << 32) * apart
+                    slot = (state * 40503 + arc * apart) & (len(slots) - 1)
+                    while slots[slot] and rival_links[slots[slot], 4] != key:
                         slot = (slot + 1) & (len(slots) - 1)
                     if not slots[slot]:
                         found += 1
-                        slots[slot], rivals[found], rival_links[found, 0], rival_links[found, 3] = (
-                            found,
-                            -np.inf,
-                            state,
-                            slot,
-                        )
+                        slots[slot], rivals[found], rival_links[found, 0] = found, -np.inf, state
+                        rival_links[found, 3], rival_links[found, 4] = slot, key
                     if score > rivals[slots[slot]]:
                         rivals[slots[slot]], rival_links[slots[slot], 1], rival_links[slots[slot], 2] = (
                             score,
@@ -283,7 +329,9 @@ def _best(
         if len(totals):
             totals[sequence], hypothesis, position = -np.inf, 0, start + steps
             for final in range(bounds[steps], bounds[steps + 1]):
-                score = scores[final] + _step(model, links[final, 0], END)[0]
+                score = (
+                    scores[final] + _step(model, links[final, 0], END)[0] + _join(joins, links[final, 2], -1)
+                )
                 if score > totals[sequence]:
                     totals[sequence], hypothesis = score, final
             while hypothesis:
@@ -293,20 +341,32 @@ def _best(
 
 @kernel
 def _ways(
-    lattice: Lattice, model: Automaton, start: int, position: int, hypothesis: int, table: _Table
+    lattice: Lattice,
+    model: Automaton,
+    joins: Joins,
+    start: int,
+    position: int,
+    hypothesis: int,
+    table: _Table,
 ) -> tuple[Floats, Integers]:
     """Minus the score of each way into a hypothesis or the end; and its hypothesis before, and its arc."""
     losses, links, found = np.empty(len(table.rivals)), np.empty((len(table.rivals), 2), np.int64), 0
     first, last = -1, 0
-    if hypothesis >= 0:
+    if hypothesis >= 0 and len(joins.weights):
+        first, last = table.links[hypothesis, 2], table.links[hypothesis, 2] + 1
+    elif hypothesis >= 0:
         first, last = lattice.firsts[start + position - 1], lattice.firsts[start + position]
     for arc in range(first, last):
         origin = position - (lattice.lengths[arc] if arc >= 0 else 0)
         for before in range(table.bounds[max(origin, 0)], table.bounds[origin + 1] if origin >= 0 else 0):
             code = signed(lattice.codes[arc]) if arc >= 0 and len(model.codes) else END
             log, state = _step(model, table.links[before, 0], code)
-            score = table.scores[before] + (lattice.scores[arc] if arc >= 0 else 0.0) + log
-            if score > -np.inf and (arc < 0 or state == table.links[hypothesis, 0]):
+            score = table.scores[before] + (lattice.scores[arc] if arc >= 0 else 0.0)
+            score += log + _join(joins, table.links[before, 2], arc)
+            # A way that beats the hypothesis itself was pruned, and the scores after it do not count it.
+            if score > -np.inf and (
+                arc < 0 or (state == table.links[hypothesis, 0] and score <= table.scores[hypothesis])
+            ):
                 losses[found], links[found, 0], links[found, 1] = -score, before, arc
                 found += 1
     return losses[:found], links[:found]

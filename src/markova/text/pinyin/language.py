@@ -1,41 +1,62 @@
-"""An n-gram model of a corpus that backs off to the dictionary, as the lattice's model."""
+"""How probable a sequence of words is: an n-gram model of a corpus that backs off to the dictionary."""
 
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from markova.data.arrays import Floats, Integers
+from markova.data.arrays import Floats, Integers, Matrix
 from markova.engines.grams import END, START
-from markova.engines.trellis.lattice import NO_MODEL, Automaton
+from markova.engines.trellis.lattice import NO_MODEL, Automaton, Joins
 from markova.text.ngram.model import NGram
 from markova.text.ngram.vocabulary import UNKNOWN
+from markova.text.pinyin.affinities import joins_of
 from markova.text.pinyin.lexicon import Lexicon
 
+_UNIGRAM = 0.4  # of the trust. A corpus says more about which word follows which than about which are common.
 _HALF_TRUSTED = 10_000  # words in a corpus whose word counts get half the trust of a large one's
+_WORD = -0.3  # the score of each word, which favours long ones
+
+
+class Corpus(NamedTuple):
+    """What a user's text taught."""
+
+    ngram: NGram
+    pairs: Matrix  # how often each of its codes follows each
+    trust: float
 
 
 class Language(NamedTuple):
-    """The last three have a value for each entry of a lexicon. The codes and scores end with a literal's."""
+    """An arc has its entry's prior, so that pruning sees it, and the model adds what the context changes."""
 
     model: Automaton
-    priors: Floats  # log P(word, reading) without a context
+    joins: Joins  # with the entries for rows
+    priors: Floats  # for each entry and then a literal, log P(word, reading)
     codes: Integers
-    scores: Floats  # log P(word, reading | code)
 
     @classmethod
-    def of(cls, lexicon: Lexicon, ngram: NGram | None, trust: float) -> "Language":
+    def of(cls, lexicon: Lexicon, corpus: Corpus | None) -> "Language":
         """The dictionary's words that the corpus lacks share <unk>."""
-        if ngram is None:
-            priors = lexicon.logs + lexicon.shares
-            return cls(NO_MODEL, priors, np.zeros(len(priors) + 1, np.int32), np.append(priors, 0))
-        codes = ngram._vocabulary.find(lexicon.words())
-        base = np.bincount(codes, np.exp(lexicon.logs + lexicon.shares), len(ngram._vocabulary))
-        within = (
-            np.where(codes == UNKNOWN, lexicon.logs - np.log(max(base[UNKNOWN], 1e-300)), 0) + lexicon.shares
+        priors = lexicon.logs + lexicon.shares
+        if corpus is None:
+            return cls(
+                NO_MODEL, joins_of(lexicon), np.append(priors + _WORD, 0), np.zeros(len(priors) + 1, np.int32)
+            )
+        vocabulary = corpus.ngram._vocabulary
+        codes = vocabulary.find(lexicon.words())
+        base = np.bincount(codes, np.exp(priors), len(vocabulary)) + 1e-300
+        model = _blended(corpus.ngram, base / base.sum(), corpus.trust)
+        priors = model.logs[codes] + np.where(
+            codes == UNKNOWN, priors - np.log(base[UNKNOWN]), lexicon.shares
         )
-        model = _blended(ngram, base / base.sum(), trust)
-        return cls(model, model.logs[codes] + within, np.append(codes, np.int32(END)), np.append(within, 0))
+        entries = np.full(len(vocabulary), -1)
+        entries[codes] = np.arange(len(codes))
+        return cls(
+            model._replace(logs=model.logs - model.logs[model.codes]),
+            joins_of(lexicon, corpus.pairs, entries),
+            np.append(priors + _WORD, 0),
+            np.append(codes, np.int32(END)),
+        )
 
 
 def _blended(ngram: NGram, base: Floats, trust: float) -> Automaton:
@@ -56,6 +77,3 @@ def _blended(ngram: NGram, base: Floats, trust: float) -> Automaton:
         own = np.maximum(old[start:stop] - backoffs[above] * old[shorter], 0)
         new[start:stop] = trust * own + handed[above] * new[shorter]
     return model._replace(logs=np.log(new), backoffs=np.log(handed))
-
-
-_UNIGRAM = 0.6

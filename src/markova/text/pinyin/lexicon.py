@@ -15,6 +15,7 @@ from markova.text.dictionary import points_of, text_of
 from markova.text.pinyin.spelling import LITERAL, Typed
 
 LONGEST = 20  # syllables in a word: their tones fill 60 bits
+EDGE, UNTAGGED = 0, 1  # classes: the edge of a clause, and words that the dictionary lacks
 
 
 class Trie(NamedTuple):
@@ -35,12 +36,16 @@ class Lexicon:
     bounds: Integers  # int64
     shares: Floats  # log P(reading | word)
     logs: Floats  # log P(word) in the dictionary, or -inf
+    classes: Integers  # int16: a part of speech, or a very common word
+    affinities: Floats  # for two classes, how many times more often than by chance one follows the other
 
     def sorted_with(self, *others: "Lexicon") -> "Lexicon":
         """Its entries and those of others with the same syllables, in the order that the trie needs."""
         whole = [self, *others]
         lengths = np.concatenate([np.diff(part.bounds) for part in whole])
-        sounds, shares, logs = (np.concatenate([getattr(part, name) for part in whole]) for name in _COLUMNS)
+        sounds, shares, logs, classes = (
+            np.concatenate([getattr(part, name) for part in whole]) for name in _COLUMNS
+        )
         stops, keys = np.cumsum(lengths), np.zeros((len(lengths), LONGEST), ">u2")
         owners = np.repeat(np.arange(len(lengths)), lengths)
         keys[owners, stops[owners] - 1 - np.arange(len(sounds))] = sounds // 8 + 1
@@ -48,7 +53,16 @@ class Lexicon:
         bounds = np.append(0, np.cumsum(lengths[order]))
         places = np.repeat(stops[order] - bounds[1:], lengths[order]) + np.arange(len(sounds))
         text = text_of(points_of("".join(part.text for part in whole))[places])
-        return Lexicon(self.syllables, text, sounds[places], bounds, shares[order], logs[order])
+        return Lexicon(
+            self.syllables,
+            text,
+            sounds[places],
+            bounds,
+            shares[order],
+            logs[order],
+            classes[order],
+            self.affinities,
+        )
 
     def words(self) -> list[str]:
         """Each entry's word."""
@@ -81,19 +95,24 @@ class Lexicon:
     def from_parts(cls, parts: dict[str, Any]) -> Self:
         """From a saved file, checked."""
         syllables, text = list(parts["syllables"]), text_of(parts["text"].astype(np.int32))
-        sounds, shares, logs = (parts[name].astype(kind) for name, kind in zip(_COLUMNS, "hdd", strict=True))
-        bounds = parts["bounds"].astype(np.int64)
+        sounds, shares, logs, classes = (
+            parts[name].astype(kind) for name, kind in zip(_COLUMNS, "hddh", strict=True)
+        )
+        bounds, affinities = parts["bounds"].astype(np.int64), parts["affinities"].astype(float)
         if not (
             all(syllable.isalpha() and len(syllable) < 10 for syllable in syllables)
-            and shares.shape == logs.shape == np.diff(bounds).shape == (len(logs),)
+            and shares.shape == logs.shape == classes.shape == np.diff(bounds).shape == (len(logs),)
             and sounds.shape == (len(text),)
             and (bounds[0], bounds[-1]) == (0, len(text))
             and 0 < np.diff(bounds).min() <= np.diff(bounds).max() <= LONGEST
             and 0 <= sounds.min() <= sounds.max() < 8 * len(syllables)
+            and 0 <= classes.min() <= classes.max() < len(affinities)
+            and affinities.shape == (len(affinities),) * 2
+            and 0 < affinities.min() <= affinities.max() < np.inf
             and np.append(shares, logs).max() <= 0
         ):
             raise InputError("its words and readings are not consistent")
-        return cls(syllables, text, sounds, bounds, shares, logs)
+        return cls(syllables, text, sounds, bounds, shares, logs, classes, affinities)
 
     @cached_property
     def _trie(self) -> Trie:
@@ -103,7 +122,7 @@ class Lexicon:
         return trie
 
 
-_COLUMNS = ("sounds", "shares", "logs")
+_COLUMNS = ("sounds", "shares", "logs", "classes")
 
 
 @kernel(borrow=True)

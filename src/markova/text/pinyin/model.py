@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from markova.data.arrays import as_count, as_fraction
 from markova.data.display import frame_of
@@ -17,14 +18,16 @@ from markova.data.errors import InputError, counted, extra, quoted
 from markova.data.model import Model
 from markova.data.parallel import spans
 from markova.data.saved import read_saved
+from markova.engines.counts import count_pairs
 from markova.engines.trellis import ImpossibleError
 from markova.engines.trellis.lattice import Lattice, best_arcs, ranked_arcs
 from markova.text.dictionary import as_texts, package_file
 from markova.text.ngram.model import NGram
-from markova.text.pinyin.language import Language
+from markova.text.pinyin.language import Corpus, Language
 from markova.text.pinyin.lexicon import Lexicon
 from markova.text.pinyin.scoring import Marked, as_examples
 from markova.text.pinyin.spelling import Speller, as_pairs
+from markova.text.sentences import Sentences
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,7 +35,8 @@ if TYPE_CHECKING:
 TONE_ERROR = 0.15
 
 _RECIPE = 1  # raise it with any change to how the default is built, so that cached copies are not used
-_BEAM, _WIDTH = 8, 9.0
+_BEAM, _WIDTH = 16, 10.0
+_WIDEST = 2000  # the beam, when the usual one yields too few candidates
 _BATCH = 256
 _TRIES = 200  # paths to look through for each candidate, since many cut the same text into other words
 
@@ -41,7 +45,7 @@ class Candidate(NamedTuple):
     """One way to write what was typed."""
 
     text: str
-    score: float  # the log-probability of its words and of typing them so
+    score: float  # the log-probability of its words and of typing them so, with the words' affinities
     words: list[str]
 
 
@@ -54,8 +58,8 @@ class Pinyin(Model):
 
     kind = "Pinyin"
 
-    def __init__(self, lexicon: Lexicon, ngram: NGram | None = None, trust: float = 0.5) -> None:
-        self._lexicon, self._ngram, self._trust = lexicon, ngram, as_fraction(trust, "trust")
+    def __init__(self, lexicon: Lexicon, corpus: Corpus | None = None) -> None:
+        self._lexicon, self._corpus = lexicon, corpus
         self._speller = lru_cache(8)(lambda pairs: Speller(lexicon.syllables, pairs))
 
     @staticmethod
@@ -78,7 +82,7 @@ class Pinyin(Model):
         return model
 
     @classmethod
-    def fit(cls, sentences: Any, *, order: int = 2, trust: float = 0.7) -> Self:
+    def fit(cls, sentences: Any, *, order: int = 2, trust: float = 0.6) -> Self:
         """Add a corpus's words and n-grams to the default. Needs the text extra.
 
         Args:
@@ -98,14 +102,16 @@ class Pinyin(Model):
             )
         # People convert a clause at a time, so punctuation starts a sentence.
         runs = [list(run) for words in corpus for kept, run in groupby(words, readable.__contains__) if kept]
-        ngram, new = NGram.fit(runs, order=order), sorted(readable.difference(base.words()))
+        ngram = NGram.fit(clauses := Sentences.of(runs), order=order)
+        pairs = sparse.csr_array(count_pairs(*ngram._vocabulary.marked(clauses), len(ngram._vocabulary)))
+        new = sorted(readable.difference(base.words()))
         more = readings.lexicon((word, *reading, -np.inf) for word in new for reading in readings.of(word))
-        return cls(base.sorted_with(more), ngram, trust)
+        return cls(base.sorted_with(more), Corpus(ngram, pairs, trust))
 
     @property
     def ngram(self) -> NGram | None:
         """The model of the corpus, before it is blended with the dictionary."""
-        return self._ngram
+        return self._corpus.ngram if self._corpus else None
 
     def convert(self, pinyin: Any, *, n: int = 5, fuzzy: Any = False, tone_error: float = TONE_ERROR) -> Any:
         """The `n` most probable texts, best first, as a list of strings. Many inputs give a list of lists.
@@ -151,7 +157,7 @@ class Pinyin(Model):
 
     @cached_property
     def _language(self) -> Language:
-        return Language.of(self._lexicon, self._ngram, self._trust)
+        return Language.of(self._lexicon, self._corpus)
 
     def _marked(self, examples: Any, fuzzy: Any = False) -> Marked:
         typed, gold = as_examples(examples)
@@ -160,13 +166,12 @@ class Pinyin(Model):
     def _search(
         self, texts: list[str], speller: Speller, n: int, tone_error: float, width: float = _WIDTH
     ) -> list[list[Candidate]]:
-        typed, (model, priors, codes, scores) = speller.read(texts), self._language
+        typed, (model, joins, priors, codes) = speller.read(texts), self._language
         firsts, lengths, entries, logs = self._lexicon.arcs(typed, priors, tone_error, width)
-        lattice, text, bounds = (
-            Lattice(typed.offsets, firsts, lengths, codes[entries], logs + scores[entries]),
-            self._lexicon.text,
-            self._lexicon.bounds,
-        )
+        lattice = Lattice(typed.offsets, firsts, lengths, codes[entries], logs + priors[entries])
+        beam = _BEAM if width == _WIDTH else max(_BEAM, min(n, _WIDEST))
+        search = model, beam, width, joins._replace(rows=entries)
+        text, bounds = self._lexicon.text, self._lexicon.bounds
 
         def words_of(arcs: Any) -> list[str]:
             """With nothing for a literal."""
@@ -175,14 +180,14 @@ class Pinyin(Model):
 
         if n == 1:
             with suppress(ImpossibleError):  # the search below tells the texts apart
-                chosen, totals = best_arcs(lattice, model, _BEAM)
+                chosen, totals = best_arcs(lattice, *search)
                 ends = np.flatnonzero(chosen >= 0)
                 words, cuts = words_of(chosen[ends]), pairwise(ends.searchsorted(typed.offsets).tolist())
                 rows = zip(cuts, totals.tolist(), typed.literals, strict=True)
                 return [[_candidate(words[a:b], total, literals)] for (a, b), total, literals in rows]
-        found, beam = [], (_BEAM if width == _WIDTH else max(_BEAM, min(n, 1000))) if self._ngram else 1
+        found = []
         for number, literals in enumerate(typed.literals):
-            paths = islice(ranked_arcs(lattice, number, model, beam), min(_TRIES * n, 2**62))
+            paths = islice(ranked_arcs(lattice, number, *search), min(_TRIES * n, 2**62))
             own = list(
                 islice(
                     _distinct(_candidate(words_of(arcs), log, literals) for arcs, log in paths), min(n, 2**62)
@@ -194,7 +199,7 @@ class Pinyin(Model):
         return found
 
     def _entries(self, count: int) -> "pl.DataFrame":
-        lexicon, priors = self._lexicon, self._language.priors
+        lexicon, priors = self._lexicon, self._language.priors[:-1]
         best = np.argsort(-priors, kind="stable")[:count]
         spelled = [f"{syllable}{tone or ''}" for syllable in lexicon.syllables for tone in range(8)]
         places, sounds = (
@@ -207,7 +212,7 @@ class Pinyin(Model):
                 "pinyin": [
                     " ".join([spelled[sound] for sound in sounds[place].tolist()]) for place in places
                 ],
-                "probability": np.exp(priors[best]),
+                "probability": np.exp(priors[best]) / np.exp(priors).sum(),
             }
         )
 
@@ -215,17 +220,24 @@ class Pinyin(Model):
         return self._entries(10)
 
     def _headline(self) -> str:
-        context = f", and n-grams up to order {self._ngram.order}" if self._ngram else ""
+        context = f", and n-grams up to order {self.ngram.order}" if self.ngram else ""
         return f"Pinyin input method with {counted(len(self._lexicon.logs), 'reading')} of words{context}"
 
     def _parts(self) -> dict[str, Any]:
-        return {"lexicon": self._lexicon.parts(), "ngram": self._ngram, "trust": self._trust}
+        return {"lexicon": self._lexicon.parts(), "corpus": self._corpus and self._corpus._asdict()}
 
     @classmethod
     def _from_parts(cls, parts: dict[str, Any]) -> Self:
-        if not isinstance(parts["ngram"], NGram | None):
-            raise InputError("its language model is not an NGram")
-        return cls(Lexicon.from_parts(parts["lexicon"]), parts["ngram"], parts["trust"])
+        corpus = parts["corpus"] and Corpus(**parts["corpus"])
+        if corpus and not (
+            isinstance(corpus.ngram, NGram)
+            and sparse.issparse(corpus.pairs)
+            and corpus.pairs.shape == (len(corpus.ngram._vocabulary),) * 2
+            and 0 <= corpus.pairs.min() <= corpus.pairs.max() < np.inf
+            and 0 < corpus.trust < 1
+        ):
+            raise InputError("its language model is not consistent")
+        return cls(Lexicon.from_parts(parts["lexicon"]), corpus or None)
 
 
 def _candidate(words: list[str], score: float, literals: list[str]) -> Candidate:

@@ -4,18 +4,21 @@ import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
-from itertools import chain
+from itertools import chain, repeat
 
 import numpy as np
 
 from markova.text.dictionary import Dictionary, offsets_of, package_file
-from markova.text.pinyin.lexicon import LONGEST, Lexicon
+from markova.text.pinyin.classes import word_classes
+from markova.text.pinyin.lexicon import LONGEST, UNTAGGED, Lexicon
 from markova.text.pinyin.spelling import NEUTRAL, plain
 
 _SHIFTING = "一不"  # their tones follow the next syllable's
 _LEAST = 0.02  # the share of a character's phrases that makes a reading worth trying in other words
 _ALONE = 0.3  # how common a character's other reading is alone, beside the words that have it
+_RARE = 15.0  # added to each count, since most words of the dictionary have just 2 or 3
 _NAMES = 5.0  # the count that each word adds to its characters, which stand in for new words
 
 Reading = tuple[int, ...]  # sounds, as in a Lexicon
@@ -102,7 +105,16 @@ class Readings:
         """Not yet sorted, from each entry's word, reading, share and log-probability."""
         words, readings, shares, logs = list(zip(*entries, strict=True)) or [(), (), (), ()]
         sounds, bounds = np.fromiter(chain.from_iterable(readings), np.int16), offsets_of(list(words))
-        return Lexicon(self.syllables, "".join(words), sounds, bounds, np.log(shares), np.array(logs))
+        return Lexicon(
+            self.syllables,
+            "".join(words),
+            sounds,
+            bounds,
+            np.log(shares),
+            np.array(logs),
+            np.full(len(words), UNTAGGED, np.int16),
+            np.ones((2, 2)),
+        )
 
 
 def default_lexicon() -> Lexicon:
@@ -113,9 +125,10 @@ def default_lexicon() -> Lexicon:
     entries, total = [], counts.sum()
     for word, count in zip(words, counts.tolist(), strict=True):
         if len(word) == 1:
-            alone[word] += count
+            # Rare characters with large counts are text that was misdecoded before it was counted.
+            alone[word] += count if word.encode("gb2312", "ignore") else min(count, _RARE)
         elif readings.can_read(word):
-            own, log = readings.of(word), math.log(count / total)
+            own, log = readings.of(word), math.log((count + _RARE) / total)
             entries += [(word, reading, share, log) for reading, share in own]
             for pair in zip(word, own[0][0], strict=True):
                 alone[pair[0]] += _NAMES
@@ -128,7 +141,9 @@ def default_lexicon() -> Lexicon:
         entries += [
             (character, (sound,), own / sum(odds), log) for sound, own in zip(sounds, odds, strict=True)
         ]
-    return readings.lexicon(entries).sorted_with()
+    numbers, affinities = word_classes()
+    classes = np.fromiter(map(numbers.get, (word for word, *_ in entries), repeat(UNTAGGED)), np.int16)
+    return replace(readings.lexicon(entries), classes=classes, affinities=affinities).sorted_with()
 
 
 def _other_sounds(uses: Counter[int], usual: int) -> list[tuple[int, float]]:
