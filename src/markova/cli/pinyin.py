@@ -82,8 +82,8 @@ def train(
     file: File,
     /,
     *,
-    order: int = 2,
-    trust: float = 0.6,
+    order: int = 3,
+    trust: float = 0.4,
     test: Path | None = None,
     outputs: Outputs = Outputs(),
 ) -> Answer:

@@ -1,7 +1,8 @@
 """How well two words meet, by their classes and by the characters at the joint.
 
-Most pairs of words are in no corpus, but their classes are, and so are their characters. Each score is the
-log of how many times more often than by chance such a pair is seen, drawn towards a prior where it is rare.
+Most pairs of words are in no corpus, but their classes are. And characters that often meet within the
+dictionary's words are likely to make a new one. Each score is the log of how many times more often than by
+chance such a pair is seen, drawn towards a prior where it is rare.
 """
 
 import numpy as np
@@ -13,10 +14,8 @@ from markova.text.pinyin.lexicon import EDGE, Lexicon
 
 _CHARACTERS = 2000  # that are told apart. Number 0 is the edge of a clause, and 1 any other.
 
-# The weights of the classes and of characters that meet within the dictionary's words, alone and beside a
-# corpus; and of the characters that meet between the corpus's words.
-_ALONE, _BESIDE, _BETWEEN = (0.7, 0.7), (0.6, 0.5), 0.2
-_PRIOR = 3.0  # pairs that the corpus must show to outweigh what was known
+# The weights of the classes' score and of the characters', without a corpus and beside its n-grams.
+_ALONE, _BESIDE = (0.7, 0.7), (0.4, 0.5)
 
 
 def joins_of(lexicon: Lexicon, pairs: Matrix | None = None, entries: Integers | None = None) -> Joins:
@@ -39,10 +38,7 @@ def joins_of(lexicon: Lexicon, pairs: Matrix | None = None, entries: Integers | 
     if pairs is not None and entries is not None:
         seen = pairs.tocoo()
         before, after = entries[seen.row], entries[seen.col]
-        by_class = _ratios(classes[before], classes[after], seen.data, len(by_class), _PRIOR, by_class)
-        by_character += _BETWEEN * np.log(
-            _ratios(lasts[before], firsts[after], seen.data, _CHARACTERS, _PRIOR)
-        )
+        by_class = _ratios(classes[before], classes[after], seen.data, len(by_class), 1.0, by_class)
     return Joins(
         np.empty(0, np.int32),
         np.column_stack([lasts * _CHARACTERS, classes * len(by_class) + _CHARACTERS**2]),

@@ -13,7 +13,7 @@ from markova.text.ngram.vocabulary import UNKNOWN
 from markova.text.pinyin.affinities import joins_of
 from markova.text.pinyin.lexicon import Lexicon
 
-_UNIGRAM = 0.4  # of the trust. A corpus says more about which word follows which than about which are common.
+_UNIGRAM = 0.5  # of the trust. A corpus says more about which word follows which than about which are common.
 _HALF_TRUSTED = 10_000  # words in a corpus whose word counts get half the trust of a large one's
 _WORD = -0.3  # the score of each word, which favours long ones
 

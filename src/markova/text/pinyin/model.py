@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 TONE_ERROR = 0.15
 
 _RECIPE = 1  # raise it with any change to how the default is built, so that cached copies are not used
-_BEAM, _WIDTH = 16, 10.0
+_BEAM, _WIDTH = 12, 10.0
 _WIDEST = 2000  # the beam, when the usual one yields too few candidates
 _BATCH = 256
 _TRIES = 200  # paths to look through for each candidate, since many cut the same text into other words
@@ -82,7 +82,7 @@ class Pinyin(Model):
         return model
 
     @classmethod
-    def fit(cls, sentences: Any, *, order: int = 2, trust: float = 0.6) -> Self:
+    def fit(cls, sentences: Any, *, order: int = 3, trust: float = 0.4) -> Self:
         """Add a corpus's words and n-grams to the default. Needs the text extra.
 
         Args:
