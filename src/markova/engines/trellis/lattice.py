@@ -72,7 +72,7 @@ class Lattice(NamedTuple):
 
 
 class Joins(NamedTuple):
-    """A further score for two arcs that meet: the sum of `weights[rights[first's row] + lefts[second's row]]`.
+    """A score for two arcs that meet: the sum of `weights[rights[first's row] + lefts[second's row]]`.
 
     The last row, -1, also stands for either edge of a sequence.
     """

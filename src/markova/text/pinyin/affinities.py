@@ -50,7 +50,7 @@ def joins_of(lexicon: Lexicon, pairs: Matrix | None = None, entries: Integers | 
 def _ratios(
     before: Integers, after: Integers, counts: Array, size: int, weight: float, prior: Array | float = 1.0
 ) -> Array:
-    """Counts over those expected by chance, where `weight` more are expected and come in the ratio `prior`."""
+    """Counts over those expected by chance. `weight` more are expected, and come in the ratio `prior`."""
     seen = np.zeros(size * size, np.float32)
     np.add.at(seen, before * size + after, counts.astype(np.float32))
     table = seen.reshape(size, size)

@@ -59,6 +59,11 @@ class Language(NamedTuple):
         )
 
 
+def share_of(words: float, trust: float) -> float:
+    """The weight of a corpus's word counts against the dictionary's."""
+    return _UNIGRAM * trust / (1 + _HALF_TRUSTED / max(words, 1))
+
+
 def _blended(ngram: NGram, base: Floats, trust: float) -> Automaton:
     """An interpolated model is P(w | h) = own(w | h) + backoff(h) P(w | h less its first word).
 
@@ -67,8 +72,7 @@ def _blended(ngram: NGram, base: Floats, trust: float) -> Automaton:
     model, levels = ngram._automaton, ngram._trie.levels
     old, backoffs = np.exp(model.logs), np.exp(model.backoffs)
     new, handed = old.copy(), 1 - trust * (1 - backoffs)
-    size = ngram.fitting.observations if ngram.fitting else np.inf
-    share = _UNIGRAM * trust / (1 + _HALF_TRUSTED / size)
+    share = share_of(ngram.fitting.observations if ngram.fitting else np.inf, trust)
     new[: len(base)] = share * old[: len(base)] + (1 - share) * (1 - old[END]) * base
     new[START], new[END] = 1, old[END]  # the dictionary has no sentences to end
     parents = np.repeat(np.arange(len(backoffs)), np.diff(model.children))

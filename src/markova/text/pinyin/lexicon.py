@@ -28,14 +28,14 @@ class Trie(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Lexicon:
-    """An entry is a word in one of its readings. Entry e has the characters `bounds[e]` to `bounds[e + 1]`."""
+    """Entry e is a word in one of its readings: the characters `bounds[e]` to `bounds[e + 1]`."""
 
     syllables: list[str]
     text: str
     sounds: Integers  # int16, one a character: 8 times its syllable, plus its tone
     bounds: Integers  # int64
     shares: Floats  # log P(reading | word)
-    logs: Floats  # log P(word) in the dictionary, or -inf
+    logs: Floats  # log P(word) in the dictionary
     classes: Integers  # int16: a part of speech, or a very common word
     affinities: Floats  # for two classes, how many times more often than by chance one follows the other
 
@@ -109,7 +109,7 @@ class Lexicon:
             and 0 <= classes.min() <= classes.max() < len(affinities)
             and affinities.shape == (len(affinities),) * 2
             and 0 < affinities.min() <= affinities.max() < np.inf
-            and np.append(shares, logs).max() <= 0
+            and -700 < np.append(shares, logs).min() <= np.append(shares, logs).max() <= 0
         ):
             raise InputError("its words and readings are not consistent")
         return cls(syllables, text, sounds, bounds, shares, logs, classes, affinities)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache
-from itertools import groupby, islice, pairwise
+from itertools import islice, pairwise
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -18,7 +18,6 @@ from markova.data.errors import InputError, counted, extra, quoted
 from markova.data.model import Model
 from markova.data.parallel import spans
 from markova.data.saved import read_saved
-from markova.engines.counts import count_pairs
 from markova.engines.trellis import ImpossibleError
 from markova.engines.trellis.lattice import Lattice, best_arcs, ranked_arcs
 from markova.text.dictionary import as_texts, package_file
@@ -27,7 +26,6 @@ from markova.text.pinyin.language import Corpus, Language
 from markova.text.pinyin.lexicon import Lexicon
 from markova.text.pinyin.scoring import Marked, as_examples
 from markova.text.pinyin.spelling import Speller, as_pairs
-from markova.text.sentences import Sentences
 
 if TYPE_CHECKING:
     import polars as pl
@@ -86,27 +84,15 @@ class Pinyin(Model):
         """Add a corpus's words and n-grams to the default. Needs the text extra.
 
         Args:
-            sentences: Segmented text, in any form that `Segmenter.fit` takes.
+            sentences: Text in any form that `Segmenter.fit` takes. If it is segmented, its words are added.
             order: The longest n-grams' length.
             trust: The weight of the corpus against the dictionary. Raise it if you type just such text.
         """
-        from markova.text.pinyin.readings import Readings
+        from markova.text.pinyin.learning import learned
         from markova.text.segmenter.corpus import as_segmented
 
         trust, corpus = as_fraction(trust, "trust"), as_segmented(sentences)
-        base, readings = cls.default()._lexicon, Readings.shared()
-        readable = set(filter(readings.can_read, {word for words in corpus for word in words}))
-        if not readable:
-            raise InputError(
-                "There are no Chinese words to train on. The text needs spaces between its words."
-            )
-        # People convert a clause at a time, so punctuation starts a sentence.
-        runs = [list(run) for words in corpus for kept, run in groupby(words, readable.__contains__) if kept]
-        ngram = NGram.fit(clauses := Sentences.of(runs), order=order)
-        pairs = sparse.csr_array(count_pairs(*ngram._vocabulary.marked(clauses), len(ngram._vocabulary)))
-        new = sorted(readable.difference(base.words()))
-        more = readings.lexicon((word, *reading, -np.inf) for word in new for reading in readings.of(word))
-        return cls(base.sorted_with(more), Corpus(ngram, pairs, trust))
+        return cls(*learned(cls.default()._lexicon, corpus, order, trust))
 
     @property
     def ngram(self) -> NGram | None:

@@ -34,7 +34,7 @@ Pairs = tuple[tuple[str, str, float], ...]
 
 
 class Typed(NamedTuple):
-    """Texts end to end, a step a letter or literal. The rows `firsts[t]` to `firsts[t + 1]` end with step t."""
+    """Texts end to end, a step a letter or literal. Rows `firsts[t]` to `firsts[t + 1]` end with step t."""
 
     offsets: Integers
     firsts: Integers

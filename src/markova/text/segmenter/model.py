@@ -63,7 +63,7 @@ class Segmenter(Model):
     @staticmethod
     @cache
     def default() -> "Segmenter":
-        """A word lattice over jieba's dictionary, with a character HMM for new words. Needs the text extra."""
+        """A lattice of jieba's words, with a character HMM for new ones. Needs the text extra."""
         return Segmenter(WordHMM(Dictionary.default(), _NOVELTY, _FINENESS))
 
     @classmethod
