@@ -36,6 +36,7 @@ from markova.data.matrices import (
     stochastic,
 )
 from markova.data.model import Model
+from markova.data.parted import Parted
 from markova.data.sequences import Sequences
 from markova.engines import draws, graph
 
@@ -91,15 +92,12 @@ class MarkovChain(Model):
             prior: Imagined counts, one number or a matrix. The fit is then the Dirichlet posterior's mean.
             weights: How many times each sequence counts; by default the data's own.
         """
-        sequences = Sequences.of(data, None if states is None else Labels.of(states))
-        codes, labels = estimation.encoded(sequences, states, end)
-        weights, last = sequences.weighted(weights), None if end is None else labels.index(end)
+        sequences = Parted.of(data, None if states is None else Labels.of(states)).with_weights(weights)
+        labels = estimation.states_of(sequences, states, end)
+        last = None if end is None else labels.index(end)
         fixed = labels.indices(absorbing) if last is None else np.append(labels.indices(absorbing), last)
-        counts = estimation.count(sequences, codes, len(labels), weights, last)
-        if len(fixed) and (counts[fixed] != 0).sum() > np.count_nonzero(counts.diagonal()[fixed]):
-            estimation.refuse_departures(sequences, codes, labels, fixed)
-        evidence = estimation.evidence_of(counts, labels, labels.take(fixed), prior)
-        chain = cls._fitted(evidence, labels, estimation.first_law(sequences, codes, weights, len(labels)))
+        counts, start = estimation.count(sequences, labels, last, fixed)
+        chain = cls._fitted(estimation.evidence_of(counts, labels, labels.take(fixed), prior), labels, start)
         chain._end = last
         return chain
 
@@ -325,9 +323,8 @@ class MarkovChain(Model):
 
     def log_likelihood(self, data: Any, *, weights: Any = None) -> float:
         """The log probability of the data, given each sequence's first state. A fit's `end` is added."""
-        sequences = Sequences.of(data, self._labels)
-        codes, weights = sequences.encode(self._labels)[0], sequences.weighted(weights)
-        counts = estimation.count(sequences, codes, len(self._labels), weights, self._end)
+        sequences = Parted.of(data, self._labels).with_weights(weights)
+        counts = estimation.count(sequences, self._labels, self._end, np.empty(0, np.int64))[0]
         self._refuse_unseen("This likelihood", stop=row_sums(counts) == 0)
         return estimation.log_likelihood(counts, self._matrix)
 

@@ -1,17 +1,21 @@
 """Fit a chain: count the transitions, and divide."""
 
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from markova.chain.tallies import Coded, tallied
 from markova.data.arrays import Flags, Floats, Integers, Matrix
 from markova.data.errors import InputError, quoted
 from markova.data.fitting import Fitting
 from markova.data.labels import Labels
 from markova.data.matrices import as_square, check_entries, dense, divide_rows, from_entries, row_sums
+from markova.data.parted import Parted
+from markova.data.parts import summed
 from markova.data.sequences import Sequences
 from markova.engines.counts import count_pairs, paired_steps
 
@@ -71,14 +75,14 @@ def evidence_of(counts: Matrix, states: Labels, absorbing: Any, prior: Any) -> E
     return Evidence(counts, fixed, imagined)
 
 
-def encoded(data: Sequences, states: Any, added: Any = None) -> tuple[Integers, Labels]:
-    """Each step's code, and the states: those given, or those found. `added` joins them if it is new."""
+def states_of(data: Parted, states: Any, added: Any = None) -> Labels:
+    """The states that are given, or those found. `added` joins them if it is new."""
     if states is None:
-        codes, labels = data.encode()
+        labels = data.labels()
         if not len(labels):
             raise InputError("The data holds no states: it is empty, or every value is missing.")
         if len(labels) > max(100, 0.9 * data.steps) or len(labels) > max(100_000, data.steps / 3):
-            column = f"Column {quoted(data.columns[0].name)}" if data.columns[0].name else "The data"
+            column = f"Column {quoted(data.names[0])}" if data.names[0] else "The data"
             raise InputError(
                 f"{column} has {len(labels):,} distinct values in {data.steps:,} steps, so they look like "
                 "ids or measurements, not states. Choose another column, put the values into bands, or fit "
@@ -86,21 +90,31 @@ def encoded(data: Sequences, states: Any, added: Any = None) -> tuple[Integers, 
             )
     else:
         labels = Labels.of(states)
-    if added is not None and added not in labels:
-        labels = Labels.of([*labels, added])
-    return (codes, labels) if states is None else data.encode(labels)
+    return labels if added is None or added in labels else Labels.of([*labels, added])
 
 
-def count(data: Sequences, codes: Integers, size: int, weights: Floats | None, end: int | None) -> Matrix:
-    """The transitions, with one more to `end` from each sequence that is not there yet."""
-    counts = count_pairs(codes, data.offsets, size, weights)
-    if end is None:
-        return counts
-    filled = np.flatnonzero(data.lengths)
-    lasts = codes[data.offsets[filled + 1] - 1]
-    open_ = (lasts >= 0) & (lasts != end)
-    amounts = np.ones(open_.sum()) if weights is None else weights[filled[open_]]
-    return counts + from_entries(lasts[open_], np.full(open_.sum(), end), amounts, (size, size))
+def count(data: Parted, states: Labels, end: int | None, absorbing: Integers) -> tuple[Matrix, Floats | None]:
+    """The transitions, and how often each state starts a sequence, which a single one cannot teach."""
+    counts, firsts, begun = tallied(data, states, 1, end, partial(_statistics, states, absorbing), summed)
+    return counts, firsts / firsts.sum() if begun > 1 and not data.single and firsts.any() else None
+
+
+def _statistics(states: Labels, absorbing: Integers, part: Coded) -> tuple[Matrix, Floats, int]:
+    (data, codes, end, _), size, weights = part, len(states), part.data.weights
+    counts, filled = count_pairs(codes, data.offsets, size, weights), np.flatnonzero(data.lengths)
+    if len(absorbing) and (counts[absorbing] != 0).sum() > np.count_nonzero(counts.diagonal()[absorbing]):
+        refuse_departures(data, codes, states, absorbing)
+    if end is not None:  # one more transition from each sequence that is not there yet
+        lasts = codes[data.offsets[filled + 1] - 1]
+        open_ = (lasts >= 0) & (lasts != end)
+        amounts = np.ones(open_.sum()) if weights is None else weights[filled[open_]]
+        counts = counts + from_entries(lasts[open_], np.full(open_.sum(), end), amounts, (size, size))
+    begun = filled[codes[data.offsets[filled]] >= 0]
+    return (
+        counts,
+        np.bincount(codes[data.offsets[begun]], None if weights is None else weights[begun], size),
+        len(begun),
+    )
 
 
 def refuse_departures(data: Sequences, codes: Integers, states: Labels, absorbing: Integers) -> None:
@@ -113,14 +127,6 @@ def refuse_departures(data: Sequences, codes: Integers, states: Labels, absorbin
             f"{source} is meant never to be left, but {target} follows it ({data.where(leaving[0] + 1)}). "
             "Cut the sequence there, or let the state be left."
         )
-
-
-def first_law(data: Sequences, codes: Integers, weights: Floats | None, size: int) -> Floats | None:
-    """How often each state starts a sequence. A single sequence cannot teach that."""
-    filled = np.flatnonzero(data.lengths)
-    filled = filled[codes[data.offsets[filled]] >= 0]
-    firsts = np.bincount(codes[data.offsets[filled]], None if weights is None else weights[filled], size)
-    return firsts / firsts.sum() if len(filled) > 1 and firsts.any() else None
 
 
 def log_likelihood(counts: Matrix, transitions: Matrix) -> float:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from markova.cli.answer import Answer, with_columns
+from markova.cli.cluster import Cluster
 from markova.cli.options import Columns, File, Outputs
 from markova.data.errors import InputError, counted
 
@@ -16,7 +17,13 @@ _MOST_PROBABILITIES = 20  # with more states, --output has only the decoded stat
 
 
 def decode(
-    model: File, file: File, /, *, columns: Columns = Columns(), outputs: Outputs = Outputs()
+    model: File,
+    file: File,
+    /,
+    *,
+    columns: Columns = Columns(),
+    cluster: Cluster = Cluster(),
+    outputs: Outputs = Outputs(),
 ) -> Answer:
     """Find the most probable hidden state of each step, and how probable it is.
 
@@ -24,8 +31,11 @@ def decode(
         model: A hidden Markov model, as `markova fit --hidden K --save MODEL` writes it.
         file: The data. Its columns are by default those that the model was fitted to.
     """
+    import numpy as np
+
     from markova.data.display import number
     from markova.data.files import is_saved_model
+    from markova.engines.trellis import smoothed
     from markova.hmm.model import HMM
     from markova.loading import load
     from markova.reports.hmm_analysis import Analysis
@@ -40,19 +50,21 @@ def decode(
     needed = columns.covariates or (*dict.fromkeys([*hmm.effects, *hmm.emissions.covariates]),)
     columns = replace(columns, covariates=needed)
     try:
-        data = (
-            columns.read(file)
-            if columns.value or columns.steps
-            else replace(columns, value=hmm.columns).read(file)
-        )
+        named = columns if columns.value or columns.steps else replace(columns, value=hmm.columns)
+        data = cluster.sequences(named, file)
     except InputError as error:
         if columns.value or len(hmm.columns) != 1 or str(file) == "-":
             raise
         try:  # a file with one column needs no name for it
-            data = columns.read(file)
+            data = cluster.sequences(columns, file)
         except InputError:
             raise error from None
     analysis = Analysis(hmm, data)
+    if cluster.scheduler is not None:
+        path, posterior = (hmm._each_step(data, None, find) for find in (_best_path, smoothed))
+        analysis.path, analysis.posterior = (
+            own if data.single else np.concatenate(own) for own in (path, posterior)
+        )
     stays, log_likelihood = _stays(analysis), hmm.log_likelihood(data)
 
     def json() -> dict[str, Any]:
@@ -73,6 +85,12 @@ def decode(
         model=hmm,
         data=data,
     )
+
+
+def _best_path(problem: Any) -> Any:
+    from markova.engines.trellis import best_paths
+
+    return best_paths(problem)[0]
 
 
 def decoded_rows(analysis: "Analysis") -> "pl.DataFrame":

@@ -4,6 +4,7 @@ from dataclasses import fields
 from typing import Any
 
 from markova.cli.answer import Answer
+from markova.cli.cluster import Cluster
 from markova.cli.fit_chain import TAKES, fit_chain
 from markova.cli.fit_continuous import Continuous
 from markova.cli.fit_hidden import Hidden
@@ -21,12 +22,13 @@ def fit(
     hidden: Hidden = Hidden(),
     order: Order = Order(),
     continuous: Continuous = Continuous(),
+    cluster: Cluster = Cluster(),
     outputs: Outputs = Outputs(),
 ) -> Answer:
     """Fit a Markov chain to the sequences in a file, or the model that an option asks for.
 
     Args:
-        file: A CSV, TSV, xlsx, Parquet, plain text or FASTA file, gzipped or not.
+        file: A CSV, TSV, xlsx, Parquet, plain text or FASTA file, gzipped or not, or a Parquet folder.
     """
     # A family's first option chooses it, and its `takes` names the common options that it understands.
     families: list[Any] = [hidden, order, continuous]
@@ -38,7 +40,7 @@ def fit(
                 raise InputError(f"{_flag(name)} needs {_flag(_switch(group))}.")
             if name not in understood:
                 raise InputError(f"{_flag(name)} does not go with {_flag(_switch(chosen))}.")
-    return (fit_chain if chosen is None else chosen.fit)(columns.read(file), common)
+    return (fit_chain if chosen is None else chosen.fit)(cluster.sequences(columns, file), common)
 
 
 def _switch(family: Any) -> str:

@@ -1,8 +1,10 @@
 """`markova fit`, for a plain chain."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from markova.cli.answer import Answer, with_columns
+from markova.cli.cluster import checkable, unchecked
 from markova.cli.options import Common, as_label, as_labels
 from markova.data.errors import InputError
 
@@ -21,15 +23,18 @@ def fit_chain(data: "Sequences", common: Common) -> Answer:
     from markova.cli.analyze import chain_answer
     from markova.reports.chain_analysis import Analysis
 
-    if data.covariates:
+    if data.covariate_names:
         raise InputError("A plain chain has no covariates. They go with --hidden or --continuous.")
     chain = MarkovChain.fit(data, prior=common.prior, **labelled(data, common))
-    return chain_answer(Analysis(chain, data), rows=lambda: _scored(chain, data))
+    answer = chain_answer(Analysis(chain, checkable(data)), rows=lambda: _scored(chain, data.whole()))
+    return replace(answer, findings=[*answer.findings, *unchecked(data)])
 
 
 def labelled(data: "Sequences", common: Common) -> dict[str, Any]:
     """--states, --end and --absorbing as the labels that the data uses."""
-    found = data.encode()[1]
+    from markova.data.parted import Parted
+
+    found = Parted.of(data).labels()
     return {
         "states": as_labels(common.states, found) or None,
         "end": None if common.end is None else as_label(common.end, found),

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from markova.cli.answer import Answer
+from markova.cli.cluster import checkable, unchecked
 from markova.cli.decode import decoded_rows
 from markova.cli.options import Common, count_or_auto, items, options
 from markova.data.errors import InputError, counted
@@ -72,7 +73,7 @@ class Hidden:
             "seed": common.seed,
         }
         model = HMM.fit(data, **{name: value for name, value in given.items() if value is not None})
-        return _answer(Analysis(model, data))
+        return _answer(Analysis(model, checkable(data)), data)
 
 
 def _labels(data: "Sequences", name: str) -> "Sequences":
@@ -84,7 +85,7 @@ def _labels(data: "Sequences", name: str) -> "Sequences":
     return Sequences((column if data.places is None else column.take(data.places),), data.offsets)
 
 
-def _answer(analysis: "Analysis") -> Answer:
+def _answer(analysis: "Analysis", data: "Sequences") -> Answer:
     from markova.chain.matrix_files import square_frame
     from markova.data.matrices import dense
 
@@ -117,10 +118,10 @@ def _answer(analysis: "Analysis") -> Answer:
 
     return Answer(
         headline=model._headline(),
-        findings=analysis.findings(),
+        findings=[*analysis.findings(), *unchecked(data)],
         tables=tables,
         json=json,
-        rows=lambda: decoded_rows(analysis),
+        rows=lambda: decoded_rows(analysis if analysis.data else type(analysis)(model, data)),
         model=model,
         page=lambda: _page(analysis),
     )

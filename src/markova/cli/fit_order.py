@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from markova.cli.answer import Answer, with_columns
+from markova.cli.cluster import checkable
 from markova.cli.fit_chain import TAKES, labelled
 from markova.cli.options import Common, options
 from markova.data.errors import InputError
@@ -32,7 +33,7 @@ class Order:
         from markova.chain.higher_order import HigherOrderChain
         from markova.reports.higher_order import findings
 
-        if data.covariates:
+        if data.covariate_names:
             raise InputError("A higher-order chain has no covariates. They go with --hidden or --continuous.")
         text = (self.order or "").lower()
         order: Any = int(text) if text.isdecimal() else text
@@ -65,5 +66,5 @@ class Order:
             json=everything,
             rows=rows,
             model=chain,
-            data=data,
+            data=checkable(data),
         )

@@ -1,11 +1,13 @@
 """`markova lm`: n-gram models, and the profiles of adaptive ones."""
 
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from cyclopts import App
 
 from markova.cli.answer import Answer
+from markova.cli.cluster import Cluster
 from markova.cli.options import File, Outputs, Printing, Reporting, items, opened_model, options
 from markova.data.errors import InputError, counted
 
@@ -38,6 +40,7 @@ def train(
     vocabulary: Path | None = None,
     commonest: int | None = None,
     test: Path | None = None,
+    cluster: Cluster = Cluster(),
     outputs: Training = Training(),
 ) -> Answer:
     """Train an n-gram model.
@@ -55,6 +58,7 @@ def train(
     """
     from markova.reports.ngram import figures, findings
     from markova.text import NGram
+    from markova.text.corpus import corpus_of
     from markova.text.sentences import Sentences
 
     if vocabulary and commonest is not None:
@@ -62,15 +66,16 @@ def train(
     if not all(count.isdecimal() for count in items(prune)):
         raise InputError("--prune takes whole numbers, such as 1 or 0,1,2.")
     counts = [int(count) for count in items(prune)] or [0]
-    corpus = Sentences.of(file, split)
-    held = Sentences.of(test, corpus.split) if test else None
+    corpus = cluster.sent(corpus_of(file, split, stream=bool(cluster.scheduler)))
+    split = corpus.only([0]).each(attrgetter("split"))[0]
+    held = Sentences.of(test, split) if test else None
     model = NGram.fit(
         corpus,
         order=order,
         smoothing=smoothing,
         prior=prior,
         prune=counts if len(counts) > 1 else counts[0],
-        vocabulary=Sentences.of(vocabulary, corpus.split).found if vocabulary else commonest,
+        vocabulary=Sentences.of(vocabulary, split).found if vocabulary else commonest,
     )
     scored = model._scored(held) if held else None
     if outputs.arpa:

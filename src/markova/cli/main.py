@@ -77,6 +77,8 @@ def _run(arguments: Sequence[str]) -> None:
             from markova.data.parallel import threads
 
             stack.enter_context(threads(outputs.threads))
+        if "cluster" in bound.arguments:
+            stack.enter_context(bound.arguments["cluster"].joined())
         if sys.stderr.isatty():
             stack.enter_context(showing(terminal_bar))
         answer = command(*bound.args, **bound.kwargs)

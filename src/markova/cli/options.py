@@ -54,14 +54,14 @@ class Columns:
     split: Literal["words", "characters"] | None = None
     """How to cut plain text."""
 
-    def read(self, file: Path) -> "Sequences":
+    def read(self, file: Any, stream: bool | None = None) -> "Sequences":
         """The file's sequences."""
         from markova.data.reading import read_sequences
 
         listed_steps = self.steps and ":" not in self.steps and items([self.steps])
         lists = {"value": items(self.value), "covariates": items(self.covariates)}
         arguments: dict[str, Any] = vars(self) | lists | {"steps": listed_steps or self.steps}
-        return read_sequences(file, **arguments)
+        return read_sequences(file, **arguments, stream=stream)
 
 
 @options("Output")

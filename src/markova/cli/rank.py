@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from markova.cli.answer import Answer
+from markova.cli.cluster import Cluster
 from markova.cli.options import File, Outputs, items
 from markova.data.errors import InputError
 
@@ -25,6 +26,7 @@ def rank(
     weight: str | None = None,
     unweighted: bool = False,
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None,
+    cluster: Cluster = Cluster(),
     outputs: Outputs = Outputs(),
 ) -> Answer:
     """Rank the nodes of a graph by PageRank.
@@ -44,13 +46,15 @@ def rank(
         header: Whether the first row names the columns, where that cannot be told.
     """
     from markova.chain.pagerank.graphs import as_graph
+    from markova.chain.pagerank.scattered import ScatteredGraph
     from markova.chain.pagerank.surfer import pagerank
     from markova.data.display import as_text, excerpt
     from markova.reports.ranking import findings
 
     if (weight and unweighted) or (teleport and teleport_file):
         raise InputError("Give only one of --weight and --unweighted, and of --teleport and --teleport-file.")
-    edges = as_graph(file, not undirected, source, target, False if unweighted else weight, header)
+    graph, how = cluster.source(file), (not undirected, source, target, False if unweighted else weight)
+    edges = as_graph(file, *how, header) if graph is file else ScatteredGraph(graph, *how)
     wishes = (
         _from_file(teleport_file) if teleport_file else [_wish(item, edges.nodes) for item in items(teleport)]
     )

@@ -23,6 +23,7 @@ class Column:
     where: Callable[[int], str]  # a row's place for messages, such as "line 7 of visits.csv"
     typed: bool = False  # from a file's text, which `text` gives: spaces are trimmed, and 7 is an integer
     decimal_comma: bool = False  # the file's separator says that "1,234" has a decimal comma
+    worded: bool = False  # other rows of the file hold words, so 7 is text here too
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -63,7 +64,7 @@ class Column:
     def encode(self, labels: Labels | None = None, noun: str = "state") -> tuple[Integers, Labels]:
         """Each row's code (-1 if missing) into `labels`, or into those found, in natural order."""
         codes, found = self._encoded
-        if labels is None:
+        if labels is None or labels is found:
             return codes, found
         table = labels.find(found)
         if self.typed and (table < 0).any():  # a file cannot say whether 7 is a number or a word
@@ -121,7 +122,7 @@ class Column:
         if library(self.cells) == "polars" and self._is_text:
             from markova.data.text_labels import encode_text
 
-            return encode_text(self.cells, typed=self.typed, ordered=ordered)
+            return encode_text(self.cells, typed=self.typed, ordered=ordered, worded=self.worded)
         if library(self.cells) == "pandas" and self.cells.dtype.kind == "O":
             codes, found = self.cells.factorize()
             return tidy(codes, found.tolist(), ordered=ordered)

@@ -45,6 +45,16 @@ def tidy(codes: Integers, found: Sequence[Any], *, ordered: bool = True) -> tupl
     return recode(codes, np.array([positions.get(label, -1) for label in found], np.int64)), Labels(distinct)
 
 
+def united(found: list[Labels]) -> Labels:
+    """All the labels that several parts of the data found, in natural order."""
+    if all(labels.values.dtype != object for labels in found):
+        return Labels(np.unique(np.concatenate([labels.values for labels in found])))
+    values = [label for labels in found for label in labels]
+    if set(map(type, values)) == {int, float}:  # a part whose floats were all whole took them for integers
+        values = list(map(float, values))
+    return tidy(np.empty(0, np.int64), values)[1]
+
+
 def recode(codes: Integers, table: Integers) -> Integers:
     """`table[codes]`, where -1 stays -1."""
     if codes.dtype == np.int64 and np.array_equal(table, np.arange(len(table))):

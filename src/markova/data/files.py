@@ -35,19 +35,31 @@ def suffix(path: PathLike) -> str:
 def read_bytes(path: PathLike) -> bytes:
     """A data file's content, unpacked if it is gzipped. The path "-" is standard input."""
     file = as_path(path)
-    try:
+    with reading(path):
         raw = sys.stdin.buffer.read() if str(path) == "-" else file.read_bytes()
         if raw.startswith(GZIP):
             raw = _unpacked(raw, file.name)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{file.name} is cut off or damaged ({error}). Get a whole copy.") from None
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if not raw or raw.isspace():
         raise InputError(f"{file.name} is empty.")
     if _is_saved(raw):
         raise InputError(f"{file.name} is a saved model, not a data file. Open it with mk.load(path).")
     return raw
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[None]:
+    """Turn a failure to read or to unpack this file into an error that says so."""
+    try:
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{as_path(path).name} is cut off or damaged ({error}). Get a whole copy.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def is_folder(path: PathLike) -> bool:
+    """Whether the path is a folder's."""
+    return os.path.isdir(as_path(path))  # noqa: PTH112 (is_dir fails on long names)
 
 
 def first_bytes(path: PathLike, count: int) -> bytes:
@@ -64,13 +76,17 @@ def is_saved_model(path: PathLike) -> bool:
     return _is_saved(first_bytes(path, 64))
 
 
-def decoded(raw: bytes, name: str) -> str:
-    """Text in whichever encoding, with every kind of line end as a newline."""
+def encoding_of(raw: bytes) -> str:
+    """The name of a text's encoding."""
     import chardet
 
-    encoding = chardet.detect(raw, max_bytes=len(raw), prefer_superset=True)["encoding"]
+    return chardet.detect(raw, max_bytes=len(raw) or 1, prefer_superset=True)["encoding"] or "utf-8"
+
+
+def decoded(raw: bytes, name: str, encoding: str | None = None) -> str:
+    """Text in whichever encoding, with every kind of line end as a newline."""
     try:
-        text = raw.decode(encoding or "utf-8")
+        text = raw.decode(encoding or encoding_of(raw))
     except UnicodeError:
         raise InputError(f"{name} is not text, or is cut off or damaged.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -1,6 +1,7 @@
 """A table's rows, grouped by id and sorted by time, as `Sequences`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -97,20 +98,24 @@ def from_wide(
 def stacked(columns: Sequence[Column]) -> Column:
     """Equally long columns end to end, so that all their cells are read by one rule."""
     first, parts = columns[0], [column.cells for column in columns]
-    if library(first.cells) == "pandas":
-        import pandas as pd
-
-        cells = pd.concat(parts, ignore_index=True)
-    else:
-        if first.typed and not all(part.dtype.is_integer() for part in parts):
-            parts = [column.text() for column in columns]
-        cells = pl.concat([part.alias("").to_frame() for part in parts], how="vertical_relaxed").to_series()
+    if first.typed and not all(part.dtype.is_integer() for part in parts):
+        parts = [column.text() for column in columns]
+    cells = concatenated(parts, library(first.cells))
 
     def where(cell: int) -> str:
         column, row = divmod(cell, len(first))
         return f"column {quoted(columns[column].name)}, {first.where(row)}"
 
     return Column("", cells, where, first.typed, first.decimal_comma)
+
+
+def concatenated(parts: list[Any], home: str) -> Any:
+    """Series or arrays end to end, as a series of "pandas" or "polars"."""
+    if home == "pandas":
+        import pandas as pd
+
+        return pd.concat(map(pd.Series, parts), ignore_index=True)
+    return pl.concat([pl.Series("", part).to_frame() for part in parts], how="vertical_relaxed").to_series()
 
 
 def _ids(column: Column) -> tuple[Integers, Labels]:

@@ -56,6 +56,10 @@ class Model(ABC):
             raise AttributeError(f"A {type(self).__name__} cannot be changed. Build a new one to set {name}.")
         super().__setattr__(name, value)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached properties, whose arrays would come back writable."""
+        return {name: value for name, value in vars(self).items() if name.startswith("_")}
+
     def __repr__(self) -> str:
         return f"{self._headline()}\n{as_text(excerpt(self._preview()))}"
 

@@ -33,6 +33,16 @@ def threads(count: int) -> Iterator[None]:
         _limit.reset(token)
 
 
+@contextmanager
+def alone() -> Iterator[None]:
+    """Run Markova's kernels on the caller's thread only, as a task that runs beside others should."""
+    token = _limit.set(1)
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
 def thread_count() -> int:
     """How many threads the caller may use. Inside a parallel map it is 1."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
-from markova.data.errors import InputError, listed
+from markova.data.blocks import is_parquet, streams
+from markova.data.errors import InputError
 from markova.data.files import as_path, decoded, read_bytes, suffix
-from markova.data.grouping import from_long, from_wide
+from markova.data.parts import is_dask
 from markova.data.plain_text import Split, has_header_row, is_fasta, read_fasta, read_lines
+from markova.data.roles import Roles
 from markova.data.sequences import Sequences
-from markova.data.tables import Table, is_binary_table, read_table
+from markova.data.tables import is_binary_table, read_table
 
 _FASTA = (".fa", ".fasta", ".fna", ".faa", ".fas", ".ffn")
 _TABLES = (".csv", ".tsv", ".tab", ".psv")
@@ -27,11 +29,12 @@ def read_sequences(
     date_format: str | None = None,
     sheet: str | None = None,
     split: Split | None = None,
+    stream: bool | None = None,
 ) -> Sequences:
     """Read sequences from CSV, TSV, xlsx, Parquet, plain text or FASTA, gzipped or not, or from a frame.
 
     Args:
-        source: A path, or a pandas or Polars frame.
+        source: A file, a folder of Parquet files, or a pandas, Polars or Dask frame.
         value: The column of states or observations, or several for several dimensions. It may be left
             out when only one column is left.
         id: The column that says which sequence a row belongs to. Without it, all rows are one sequence.
@@ -42,14 +45,26 @@ def read_sequences(
         date_format: The spelling of `time`, such as "%d/%m/%Y", where it could be read in two ways.
         sheet: Which sheet of a workbook to read.
         split: Whether plain text is cut into "words" or "characters".
+        stream: Whether to leave a table's rows in parts, on disk or on Dask's workers. By default that is
+            done for Dask frames and large files.
     """
-    values, extras = _names(value), _names(covariates)
-    roles = [name for name in (id, time, weight) if name is not None] + extras
-    wanted = values + roles + ([] if isinstance(steps, str) else _names(steps))
-    raw, spaces = None, isinstance(source, str | PathLike) and suffix(source) not in _TABLES
-    if split and (wanted or steps):
+    roles = Roles(_names(value), id, time, steps, weight, _names(covariates), date_format)
+    is_path = isinstance(source, str | PathLike)
+    raw, spaces = None, is_path and suffix(source) not in _TABLES
+    if split and (roles.hints or steps):
         raise InputError("split= cuts plain text, which has no columns to name.")
-    if split or (spaces and not wanted and not steps):
+    if steps is not None and (roles.values or time is not None):
+        raise InputError("steps= reads a table with a row a sequence, so it takes no value= or time=.")
+    parquet = is_path and is_parquet(source)
+    plain = bool(split) or (spaces and not parquet and not roles.hints and not steps)
+    if stream is not False and (is_dask(source) or (is_path and not plain and streams(source, stream))):
+        from markova.data.regrouping import parted
+
+        def whole() -> Sequences:
+            return roles.sequences(read_table(source, wanted=roles.hints, spaces=spaces))
+
+        return parted(source, roles, spaces, whole)
+    if plain:
         raw, name = read_bytes(source), as_path(source).name
         if split or not is_binary_table(raw):
             text = decoded(raw, name)
@@ -57,32 +72,10 @@ def read_sequences(
                 return read_fasta(text, name)
             if split or not has_header_row(text):
                 return read_lines(text, name, split)
-    hints = wanted + ([end for end in steps.split(":") if end] if isinstance(steps, str) else [])
-    table = read_table(source, wanted=hints, sheet=sheet, spaces=spaces, raw=raw)
-    if steps is not None:
-        if values or time is not None:
-            raise InputError("steps= reads a table with a row a sequence, so it takes no value= or time=.")
-        return from_wide(table, steps, id, weight, extras)
-    columns = [table.column(name) for name in values or [_only_column(table, roles)]]
-    return from_long(table, columns, id, time, weight, extras, date_format)
+    return roles.sequences(read_table(source, wanted=roles.hints, sheet=sheet, spaces=spaces, raw=raw))
 
 
 def _names(names: Any) -> list[str]:
     if names is None:
         return []
     return [str(name) for name in ([names] if isinstance(names, str | int) else names)]
-
-
-def _only_column(table: Table, roles: list[str]) -> str:
-    taken = [table.column(name) for name in roles]
-    left = [column for column in table.columns if column not in taken]
-    if len(left) > 1:
-        left = [column for column in left if column.text().str.strip_chars().str.len_bytes().sum()]
-    if len(left) == 2 and table.has_header and left[0].name == "column 1":
-        left = left[1:]  # the row numbers that pandas and R write
-    if len(left) != 1:
-        raise InputError(
-            f"Say which column holds the values with value= (--value), or give steps='first:last' (--steps) "
-            f"if each row is a sequence. {table.source} has the columns {listed(table.names, most=30)}."
-        )
-    return left[0].name

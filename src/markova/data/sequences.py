@@ -13,6 +13,7 @@ from markova.data.arrays import Array, Floats, Integers, as_floats, is_frame, li
 from markova.data.columns import Column
 from markova.data.errors import InputError, counted, listed, quoted
 from markova.data.labels import Labels
+from markova.data.parts import is_dask
 
 if TYPE_CHECKING:
     from markova.data.tables import Table
@@ -41,7 +42,11 @@ class Sequences:
     def of(cls, data: Any, labels: Labels | None = None) -> "Sequences":
         """Check and convert a user's `data`. Known `labels` tell tuples that are states from sequences."""
         if isinstance(data, Sequences):
-            return data
+            return data.whole()
+        if is_dask(data):
+            from markova.data.parted import Parted
+
+            return Parted.of(data).whole()
         data = untensored(data)
         if isinstance(data, str | bytes | PathLike):
             raise InputError(
@@ -88,9 +93,27 @@ class Sequences:
         return int(self.offsets[-1])
 
     @property
+    def names(self) -> list[str]:
+        """Of the values' columns."""
+        return [column.name for column in self.columns]
+
+    @property
+    def covariate_names(self) -> list[str]:
+        """Of the columns that travel along."""
+        return [column.name for column in self.covariates]
+
+    @property
     def lengths(self) -> Integers:
         """The number of steps in each sequence."""
         return np.diff(self.offsets)
+
+    def whole(self) -> "Sequences":
+        """The sequences in this process's memory, where these already are."""
+        return self
+
+    def map_parts(self, function: Callable[["Sequences"], Any]) -> list[Any]:
+        """The function's result for each part, worked out where the part is. Data in memory is one part."""
+        return [function(self)]
 
     def where(self, step: int | np.integer[Any]) -> str:
         """A step's place for messages: its line in the file, or its sequence and position."""

@@ -1,9 +1,10 @@
 """Any table that a user brings: CSV and its kin, a spreadsheet, Parquet, or a data frame."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +12,20 @@ import numpy as np
 import polars as pl
 
 from markova.data.arrays import Integers, is_frame, library
+from markova.data.blocks import PARQUET, parquet_blocks, text_blocks
 from markova.data.columns import Column
 from markova.data.delimited import Grid, read_delimited
 from markova.data.display import frame_of
 from markova.data.errors import InputError, listed, quoted
-from markova.data.files import GZIP, as_path, decoded, first_bytes, read_bytes
+from markova.data.files import GZIP, as_path, decoded, first_bytes, is_folder, read_bytes
 from markova.data.labels import is_missing
 from markova.data.layout import name_key
+from markova.data.parts import is_dask
 from markova.data.regular import HEAD, LARGE, regular_rows
 from markova.data.text_numbers import looks_numeric, trimmed
 
 _SPREADSHEET = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_PARQUET = b"PAR1"
+_HEAD_LINES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +95,12 @@ def read_table(
     """
     if isinstance(source, pl.LazyFrame):
         source = source.collect()
+    if is_dask(source):
+        source = source.compute()
     if is_frame(source):
         return _from_frame(source, "The frame")
+    if is_folder(source):
+        return _from_frame(pl.concat(parquet_blocks(source), how="vertical_relaxed"), as_path(source).name)
     name = "standard input" if str(source) == "-" else as_path(source).name
     read = partial(_from_text, name=name, wanted=wanted, header=header, spaces=spaces, comment=comment)
     in_place = (
@@ -102,7 +109,7 @@ def read_table(
     if in_place and (table := _regular(as_path(source), read, comment)):
         return table
     raw = read_bytes(source) if raw is None else raw
-    if raw.startswith(_PARQUET):
+    if raw.startswith(PARQUET):
         try:
             return _from_frame(pl.read_parquet(BytesIO(raw)), name)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
@@ -114,9 +121,29 @@ def read_table(
     return (not in_place and len(raw) > LARGE and _regular(raw, read, comment)) or read(raw)[0]
 
 
+def table_blocks(path: Any, wanted: Sequence[str], spaces: bool) -> Iterator[Table]:
+    """A delimited file as tables of some of its rows each. All are read under the file's first lines."""
+    name, head, header, line = as_path(path).name, b"", None, 1
+    for block in text_blocks(path, quoted=True):
+        if header is None:
+            start = b"".join(islice(BytesIO(block), _HEAD_LINES))
+            start = block if start.count(b'"') % 2 else start
+            sample, grid = _from_text(start, name, wanted, None, spaces, None)
+            header = sample.has_header
+            head = b"".join(start.splitlines(keepends=True)[: grid.lines[int(header)] - 1])
+        try:
+            if line == 1 or block.strip(b" \t\r\n,;|"):
+                raw = block if line == 1 else head + block
+                yield read_table(path, wanted=wanted, header=header, spaces=spaces, raw=raw)
+        except InputError as error:
+            shift = line - 1 - head.count(b"\n") * (line > 1)
+            raise InputError(f"{error} (Add {shift:,} to a line's number.)" if shift else error) from None
+        line += block.count(b"\n")
+
+
 def is_binary_table(raw: bytes) -> bool:
     """Whether this is Parquet or a spreadsheet."""
-    return raw.startswith((_PARQUET, *_SPREADSHEET))
+    return raw.startswith((PARQUET, *_SPREADSHEET))
 
 
 def unused_name(name: str, taken: Sequence[str]) -> str:

@@ -9,8 +9,10 @@ from markova.data.labels import Labels
 from markova.data.text_numbers import INTEGER, is_absent, trimmed
 
 
-def encode_text(cells: pl.Series, *, typed: bool, ordered: bool) -> tuple[Integers, Labels]:
-    """Codes and labels. `typed` cells are tidied and may be integers; only distinct ones are looked at."""
+def encode_text(
+    cells: pl.Series, *, typed: bool, ordered: bool, worded: bool = False
+) -> tuple[Integers, Labels]:
+    """Codes and labels. `typed` cells are tidied and, unless `worded`, may be integers."""
     shared = isinstance(cells.dtype, pl.Categorical)  # its categories may serve other rows too
     if not shared:
         cells = cells.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
@@ -18,17 +20,17 @@ def encode_text(cells: pl.Series, *, typed: bool, ordered: bool) -> tuple[Intege
     numbers = cells.to_physical().fill_null(len(found)).cast(pl.UInt32).to_numpy(writable=True)
     used = np.flatnonzero(occurring(numbers, 0, len(found) + 1)[:-1]) if shared else np.arange(len(found))  # type: ignore[index]
     table = np.full(len(found) + 1, -1)
-    table[used], labels = _encode_distinct(found.gather(used), typed, ordered)
+    table[used], labels = _encode_distinct(found.gather(used), typed, ordered, worded)
     return look_up(numbers, 0, table), labels
 
 
-def _encode_distinct(found: pl.Series, typed: bool, ordered: bool) -> tuple[Integers, Labels]:
+def _encode_distinct(found: pl.Series, typed: bool, ordered: bool, worded: bool) -> tuple[Integers, Labels]:
     codes = np.arange(len(found))
     if not typed:
         return tidy(codes, found.to_list(), ordered=ordered)
     found = trimmed(found).str.normalize("NFC")
     absent = is_absent(found)
-    if not absent.all() and (found.str.contains(INTEGER) | absent).all():
+    if not worded and not absent.all() and (found.str.contains(INTEGER) | absent).all():
         integers = found.filter(~absent).cast(pl.Int64, strict=False)
         if not integers.has_nulls():
             codes[:] = -1

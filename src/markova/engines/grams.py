@@ -51,6 +51,54 @@ def count_grams(codes: Integers, size: int, order: int) -> Iterator[Grams]:
         yield grams
 
 
+def total_grams(parts: list[list[Grams]]) -> list[Grams]:
+    """What `count_grams` finds in all the parts together, from what it found in each with the same codes."""
+    size = len(parts[0][0].codes)
+    counts = np.sum([part[0].counts for part in parts], axis=0, dtype=np.int64)
+    if counts.max() > MOST:
+        raise InputError(f"A token occurs {counts.max():,} times, and the limit is {MOST:,}.")
+    totals, places = [parts[0][0]._replace(counts=counts.astype(np.int32))], [parts[0][0].codes] * len(parts)
+    for level in list(zip(*parts, strict=True))[1:]:
+        bounds = np.cumsum([0, *(len(grams.codes) for grams in level)])
+        if bounds[-1] > MOST:
+            raise InputError(f"There are more than {MOST:,} n-grams of one order, the limit.")
+        keys = np.concatenate(
+            [
+                own[grams.prefixes] * np.int64(size) + grams.codes
+                for own, grams in zip(places, level, strict=True)
+            ]
+        )
+        numbers = np.empty(len(keys), np.int32)
+        found = _merge(keys, bounds, numbers)
+        total = Grams(*(np.zeros(found, np.int32) for _ in range(4)))
+        del keys
+        shorter, places = places, np.split(numbers, bounds[1:-1])
+        for below, own, grams in zip(shorter, places, level, strict=True):
+            total.prefixes[own], total.suffixes[own] = below[grams.prefixes], below[grams.suffixes]
+            total.codes[own] = grams.codes
+            total.counts[own] += grams.counts
+        totals.append(total)
+    return totals
+
+
+@kernel
+def _merge(keys: Integers, bounds: Integers, numbers: Integers) -> int:
+    """Number the distinct keys of a few rising runs in their order, and say how many there are."""
+    heads, found = bounds[:-1].copy(), 0
+    while True:
+        least = -1
+        for run in range(len(heads)):
+            if heads[run] < bounds[run + 1] and (least < 0 or keys[heads[run]] < least):
+                least = keys[heads[run]]
+        if least < 0:
+            return found
+        for run in range(len(heads)):
+            if heads[run] < bounds[run + 1] and keys[heads[run]] == least:
+                numbers[heads[run]] = found
+                heads[run] += 1
+        found += 1
+
+
 @kernel
 def _sort_by_code(codes: Integers, bounds: Integers, sorted_: Integers) -> None:
     """A row of `sorted_` holds a place and the number of its n-gram."""

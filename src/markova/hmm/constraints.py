@@ -16,6 +16,7 @@ from markova.hmm.emissions.domains import checked
 from markova.hmm.observed import Observed
 from markova.hmm.parameters import Parameters
 from markova.hmm.plan import Plan
+from markova.hmm.scattered import Data
 
 START_RULES = ("auto", "even", "free", "stationary")
 _GROUPS = ("start", "transitions", "emissions")
@@ -86,7 +87,7 @@ def known_states(labels: Sequences, data: Sequences, states: Labels) -> Integers
 
 
 def planned(
-    parameters: Parameters, data: Observed, states: Labels, start: str, fixed: set[str], prior: Any
+    parameters: Parameters, data: Data, states: Labels, start: str, fixed: set[str], prior: Any
 ) -> Plan:
     """The plan for EM. `start` is "fixed", "free" or "stationary"."""
     if start == "stationary" and parameters.moves.names:
@@ -119,13 +120,26 @@ def start_of(start: Any, states: Labels) -> tuple[str, Floats | None]:
     return "fixed", as_law(start, states)
 
 
-def tolerance(tol: Any, data: Observed) -> float:
+def tolerance(tol: Any, data: Data) -> float:
     """By default a small fraction of what chance alone does to the log-likelihood, whatever the units."""
     if tol is None:
         return 1e-6 * data.steps**0.5
     if not isinstance(tol, Real) or not 0 <= float(tol) < np.inf:
         raise InputError(f"tol must be a number of 0 or more, not {quoted(tol)}.")
     return float(tol)
+
+
+def typical(data: Data, emissions: Emissions) -> Floats:
+    """Observations like all the data's. Where a column's rare values escape a sample, they are added."""
+    x = data.sample()
+    if len(x) == data.steps:
+        return x
+    lows, highs = np.fmin.reduce(x), np.fmax.reduce(x)
+    rare = {int(at): data.distinct(int(at)) for at in np.flatnonzero(~(lows < highs)[: emissions.width])}
+    added = np.tile(highs, (max(map(len, rare.values()), default=0), 1))
+    for column, values in rare.items():
+        added[:, column] = np.resize(values, len(added)) if len(values) else np.nan
+    return np.vstack([x, added])
 
 
 def _counts(given: Any, shape: tuple[int, ...], name: str) -> Floats:
@@ -137,13 +151,13 @@ def _counts(given: Any, shape: tuple[int, ...], name: str) -> Floats:
     return checked(np.broadcast_to(counts, shape), f"prior[{name!r}]", "nonnegative")
 
 
-def _imagined(given: Any, emissions: Emissions, data: Observed, states: Labels) -> tuple[Floats, Floats]:
+def _imagined(given: Any, emissions: Emissions, data: Data, states: Labels) -> tuple[Floats, Floats]:
     if isinstance(given, Mapping):  # each state's own imagined observations
         parts = [Observed.of(Sequences.of(values), emissions).x() for values in given.values()]
         owners = np.repeat([states.index(state) for state in given], [len(part) for part in parts])
         x, weights = np.vstack(parts), np.eye(len(states))[owners]
     else:
-        x, shares = emissions.pseudo_observations(data.x())
+        x, shares = emissions.pseudo_observations(typical(data, emissions))
         weights = np.outer(shares, _counts(given, (len(states),), "emissions"))
     # A model's zeros are kept, with a prior or without.
     return x, weights * (emissions.scores(x) > -np.inf)

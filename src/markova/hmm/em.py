@@ -9,12 +9,14 @@ from scipy import special
 
 from markova.data.arrays import Floats
 from markova.data.matrices import dense
+from markova.data.parts import summed
 from markova.engines.trellis import Expected, added, expectations
 from markova.hmm import short, stationary_start
 from markova.hmm.moves import Constant
 from markova.hmm.observed import Observed
 from markova.hmm.parameters import Parameters, weighted_total
 from markova.hmm.plan import Plan, Run, settled
+from markova.hmm.scattered import Data, Scattered
 
 # The log-likelihood, then sums for the start, the transitions and the emissions. `added` adds them up.
 Statistics = tuple[float, Any, Any, Any]
@@ -110,13 +112,15 @@ def iterate(
 
 def climb(
     parameters: Parameters,
-    data: Observed,
+    data: Data,
     plan: Plan,
     iterations: int,
     tol: float,
     report: Callable[[float], None] | None = None,
 ) -> Run:
-    """EM on data that is in memory."""
+    """EM, in memory or over parts."""
+    if isinstance(data, Scattered):
+        return iterate(parameters, partial(_expect_all, data), plan, iterations, tol, report)
     begun = short.climb(parameters, data, plan, iterations, tol)
     if begun and report:
         report(begun.log_likelihood)
@@ -126,6 +130,15 @@ def climb(
     with data.possible():
         run = iterate(parameters, partial(expect, data), plan, iterations - len(history), tol, report)
     return run._replace(history=history + run.history)
+
+
+def _expect_all(data: Scattered, parameters: Parameters, learning: bool) -> Statistics:
+    return data.parts.total(partial(_expect_part, parameters, learning), summed)
+
+
+def _expect_part(parameters: Parameters, learning: bool, part: Observed) -> Statistics:
+    with part.possible():
+        return expect(part, parameters, learning)
 
 
 def _between(old: Parameters, new: Parameters, plan: Plan) -> Parameters:

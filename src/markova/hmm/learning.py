@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from markova.data.errors import InputError, quoted
 from markova.data.fitting import Fitting
 from markova.data.labels import Labels
 from markova.data.matrices import as_square, check_dense_size, dense, stochastic
+from markova.data.parted import Parted
 from markova.data.progress import progress
 from markova.data.sequences import Sequences
 from markova.hmm import constraints
@@ -22,7 +24,11 @@ from markova.hmm.moves import Constant, Driven, Moves
 from markova.hmm.observed import Observed
 from markova.hmm.parameters import Parameters
 from markova.hmm.plan import Plan, Run
+from markova.hmm.scattered import Data, Scattered
 from markova.hmm.search import Search, widened
+from markova.hmm.survey import thinned
+
+Kept = TypeVar("Kept", Observed, Scattered)
 
 
 class Learnt(NamedTuple):
@@ -55,20 +61,19 @@ class Request:
     def fit(self, kind: Any, states: Labels, rough: bool = False) -> tuple[Learnt, Callable[[], Learnt]]:
         """The best model found, and a way to finish it: if `rough`, it is only good enough to compare."""
         emissions = constraints.with_values(
-            families.template(kind, self.data, len(states), self.options), self.fixed
+            families.template(kind, self._thinned, len(states), self.options), self.fixed
         )
         fixed, data = (
             constraints.fixed_names(self.fixed, emissions),
-            learnable(self.data, emissions, self.drivers),
+            learnable_in_place(self.data, emissions, self.drivers),
         )
-        if not data.complete and (blank := np.isnan(np.fmax.reduce(data.values[:, : emissions.width]))).any():
-            raise InputError(f"The column {quoted(self.data.columns[blank.argmax()].name)} has no values.")
+        x = constraints.typical(data, emissions)
+        if not data.complete and (blank := np.isnan(np.fmax.reduce(x[:, : emissions.width]))).any():
+            raise InputError(f"The column {quoted(self.data.names[blank.argmax()])} has no values.")
         if self.labels is not None:
-            data = data._replace(known=constraints.known_states(self.labels, self.data, states))
+            data = data.whole()._replace(known=constraints.known_states(self.labels, self.data, states))
         rule, start, moves = self._chain(states, data)
-        template = Parameters(
-            start, moves, emissions.holding(fixed & emissions.domains.keys()).guarded(data.values)
-        )
+        template = Parameters(start, moves, emissions.holding(fixed & emissions.domains.keys()).guarded(x))
         plan = constraints.planned(template, data, states, rule, fixed, self.prior)
         tol, free = constraints.tolerance(self.tol, data), free_parameters(template, plan)
 
@@ -90,7 +95,11 @@ class Request:
         )
         return learnt(run), lambda: learnt(searched(tol, lambda s: s.finished(run._replace(converged=False))))
 
-    def _chain(self, states: Labels, data: Observed) -> tuple[str, Floats, Moves]:
+    @cached_property
+    def _thinned(self) -> Sequences:
+        return thinned(self.data)
+
+    def _chain(self, states: Labels, data: Data) -> tuple[str, Floats, Moves]:
         """The rule for the start, and a start and transitions with the right zeros."""
         allowed = constraints.pattern(self.allowed, states)
         matrix = allowed / allowed.sum(axis=1, keepdims=True)
@@ -102,10 +111,14 @@ class Request:
         if rule == "stationary":
             start = Structure(matrix).stationary(states)
         start = np.full(len(states), 1 / len(states)) if start is None else start
-        if not self.drivers or data.drivers is None:
+        if not self.drivers:
             return _rule(rule, data), start, Constant.of(matrix)
         effects = np.zeros((len(self.drivers), *matrix.shape))
-        return _rule(rule, data), start, Driven(matrix, effects, data.drivers.mean(axis=0), self.drivers)
+        return (
+            _rule(rule, data),
+            start,
+            Driven(matrix, effects, data.driver_sums() / data.steps, self.drivers),
+        )
 
     def _exchangeable(self, emissions: Emissions) -> bool:
         """Whether nothing that the user said tells one state from another."""
@@ -128,7 +141,7 @@ class Request:
 def refined(
     parameters: Parameters,
     states: Labels,
-    data: Observed,
+    data: Data,
     start: Any,
     fixed: Any,
     prior: Any,
@@ -143,7 +156,8 @@ def refined(
         law = Structure(parameters.moves.matrix()).stationary(states)
     elif rule == "even":
         law = np.full(len(states), 1 / len(states))
-    emissions = parameters.emissions.holding(names & parameters.emissions.domains.keys()).guarded(data.values)
+    emissions = parameters.emissions.holding(names & parameters.emissions.domains.keys())
+    emissions = emissions.guarded(constraints.typical(data, emissions))
     parameters = Parameters(parameters.start if law is None else law, parameters.moves, emissions)
     plan = constraints.planned(parameters, data, states, _rule(rule, data), names, prior)
     limit = constraints.tolerance(tol, data)
@@ -160,7 +174,19 @@ def refined(
 
 def learnable(data: Sequences, emissions: Emissions, drivers: tuple[str, ...]) -> Observed:
     """The data, unless there is nothing in it to learn from."""
-    observed = Observed.of(data, emissions, drivers)
+    return _filled(Observed.of(data, emissions, drivers), emissions)
+
+
+def learnable_in_place(
+    data: Sequences, emissions: Emissions, drivers: tuple[str, ...], columns: tuple[str, ...] = ()
+) -> Data:
+    """The same, but data in parts stays there. Its columns are matched to a fitted model's `columns`."""
+    if isinstance(data, Parted):
+        return _filled(Scattered(data, emissions, drivers, columns), emissions)
+    return learnable(data, emissions, drivers)
+
+
+def _filled(observed: Kept, emissions: Emissions) -> Kept:
     if not observed.scored(emissions):
         raise InputError(
             "There is nothing to learn from: the data is empty, or every step is missing or has no weight."
@@ -180,13 +206,13 @@ def free_parameters(parameters: Parameters, plan: Plan) -> int:
     return count
 
 
-def _rule(rule: str, data: Observed) -> str:
+def _rule(rule: str, data: Data) -> str:
     if rule == "auto":  # one sequence cannot teach a start
         return "free" if len(data.offsets) > 2 and np.count_nonzero(np.diff(data.offsets)) > 1 else "fixed"
     return "fixed" if rule == "even" else rule
 
 
-def _fitting(run: Run, data: Observed, free: int) -> Fitting:
+def _fitting(run: Run, data: Data, free: int) -> Fitting:
     scored = data.scored(run.parameters.emissions)
     return Fitting(float(run.log_likelihood), scored, free, bool(run.converged), run.history)
 

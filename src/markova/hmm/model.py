@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,6 +15,8 @@ from markova.data.fitting import Fitting
 from markova.data.labels import Labels
 from markova.data.matrices import as_csr, as_law, as_square, check_dense_size, dense, stochastic
 from markova.data.model import Model
+from markova.data.parted import Parted, is_parted
+from markova.data.parts import summed
 from markova.data.sequences import Sequences
 from markova.engines import trellis
 from markova.hmm import constraints, future, learning, selection, tables, uncertainty
@@ -115,7 +118,7 @@ class HMM(Model):
             options: `covariance` ("spherical", "diagonal", "full" or "tied"), `components` of a mixture,
                 `symbols`, and a regression's `order`, `regressors` and `switching`.
         """
-        sequences = _sequences(data, None, covariates, weights)
+        sequences = _sequences(data, None, covariates, weights, labels is None)
         known = None if labels is None else Sequences.of(labels)
         request = learning.Request(
             sequences,
@@ -154,10 +157,12 @@ class HMM(Model):
         `fixed` names what is not learnt: "start", "transitions", "emissions" or their parameters. One
         sequence leaves the start as it is, unless `start` says otherwise. The rest is as in `fit`.
         """
-        sequences = self._sequences(data, covariates, weights)
-        observed = self._labelled(
-            learning.learnable(sequences, self.emissions, self._parameters.moves.names), sequences, labels
+        sequences = self._sequences(data, covariates, weights, labels is None)
+        observed = learning.learnable_in_place(
+            sequences, self.emissions, self._parameters.moves.names, self._columns
         )
+        if labels is not None:
+            observed = self._labelled(observed.whole(), sequences, labels)
         if isinstance(start, str) and start == "auto" and self._start_rule == "stationary":
             start = "stationary"
         steps = as_count(iterations, "iterations")
@@ -246,17 +251,21 @@ class HMM(Model):
 
     def log_likelihood(self, data: Any, *, covariates: Any = None, weights: Any = None) -> float:
         """The log probability of all the data; -inf if the model cannot emit it."""
-        return self._parameters.log_likelihood(self._observed(self._sequences(data, covariates, weights)))
+        sequences = self._sequences(data, covariates, weights, True)
+        if isinstance(sequences, Parted):
+            return sequences.uncut().parts.total(self.log_likelihood, summed)
+        return self._parameters.log_likelihood(self._observed(sequences))
 
     def log_likelihoods(self, data: Any, *, covariates: Any = None) -> Floats:
         """The log probability of each sequence."""
-        return trellis.log_totals(self._parameters.trellis(self._observed(self._sequences(data, covariates))))
+        sequences = self._sequences(data, covariates, None, True)
+        if isinstance(sequences, Parted):
+            return np.array(sequences.in_order(sequences.map_parts(self.log_likelihoods)))
+        return trellis.log_totals(self._parameters.trellis(self._observed(sequences)))
 
     def decode(self, data: Any, *, covariates: Any = None) -> Any:
         """The most probable path of states (Viterbi, 1967)."""
-        return self._each_step(
-            data, covariates, lambda found: self._labels.take(trellis.best_paths(found)[0])
-        )
+        return self._each_step(data, covariates, partial(_best_labels, self._labels))
 
     def filter(self, data: Any, *, covariates: Any = None) -> Any:
         """The law of each step's state given the data up to it: (steps, states)."""
@@ -367,9 +376,12 @@ class HMM(Model):
         model._columns = columns
         return model
 
-    def _sequences(self, data: Any, covariates: Any = None, weights: Any = None) -> Sequences:
+    def _sequences(
+        self, data: Any, covariates: Any = None, weights: Any = None, parts: bool = False
+    ) -> Sequences:
         symbols = self.emissions.labels if isinstance(self.emissions, Categorical) else None
-        return in_order(_sequences(data, symbols, covariates, weights), self._columns)
+        sequences = _sequences(data, symbols, covariates, weights, parts)
+        return sequences if isinstance(sequences, Parted) else in_order(sequences, self._columns)
 
     def _observed(self, data: Sequences) -> Observed:
         return Observed.of(data, self.emissions, self._parameters.moves.names)
@@ -382,10 +394,15 @@ class HMM(Model):
         )
 
     def _each_step(self, data: Any, covariates: Any, algorithm: Any) -> Any:
-        sequences = self._sequences(data, covariates)
-        observed = self._observed(sequences)
+        sequences = self._sequences(data, covariates, None, True)
+        if not isinstance(sequences, Parted):
+            return sequences.split(self._all_steps(algorithm, sequences))
+        return sequences.each_step(partial(self._all_steps, algorithm))
+
+    def _all_steps(self, algorithm: Any, data: Sequences) -> Array:
+        observed = self._observed(in_order(data, self._columns))
         with observed.possible():
-            return sequences.split(algorithm(self._parameters.trellis(observed)))
+            return algorithm(self._parameters.trellis(observed))
 
     def _presents(self, data: Sequences) -> list[future.Present]:
         observed = self._observed(data)
@@ -450,9 +467,16 @@ class HMM(Model):
         return super().__repr__() + ("" if compared is None else f"\n\n{as_text(excerpt(compared, rows=40))}")
 
 
-def _sequences(data: Any, symbols: Labels | None, covariates: Any, weights: Any) -> Sequences:
+def _sequences(data: Any, symbols: Labels | None, covariates: Any, weights: Any, parts: bool) -> Sequences:
+    """Where the caller can work on `parts`, data that is in parts stays so."""
+    if parts and covariates is None and is_parted(data):
+        return Parted.of(data).with_weights(weights)
     sequences = with_covariates(Sequences.of(data, symbols), covariates)
     return sequences if weights is None else replace(sequences, weights=sequences.weighted(weights))
+
+
+def _best_labels(labels: Labels, problem: trellis.Trellis) -> Array:
+    return labels.take(trellis.best_paths(problem)[0])
 
 
 def _as_given(data: Sequences, results: list[Any]) -> Any:

@@ -16,6 +16,9 @@ from markova.hmm.emissions.base import Emissions
 from markova.hmm.emissions.domains import ordinary
 from markova.hmm.emissions.independent import columns_of
 
+MOST_DISTINCT = 1024  # of a column's values that a fit looks at
+_SAMPLE = 2**16  # steps
+
 
 class Observed(NamedTuple):
     """Sequences laid end to end. Discrete data is a table of its distinct values, and each step's row."""
@@ -52,7 +55,9 @@ class Observed(NamedTuple):
         if not (complete or emissions.partial or emissions.memory or emissions.covariates):
             _refuse_partly_missing(data, values, emissions)
         covariates = read_covariates(data, drivers) if drivers else None
-        return cls(values, rows, complete, data.offsets, data.where, covariates, None, data.weights)
+        return cls(
+            values, rows, complete, data.offsets, data.columns[0].where, covariates, None, data.weights
+        )
 
     @property
     def steps(self) -> int:
@@ -79,6 +84,24 @@ class Observed(NamedTuple):
             seen = emissions.scored(self.values) if self.rows is None else self.rows >= 0
             counts = counts - np.diff(np.searchsorted(np.flatnonzero(~seen), self.offsets))
         return int(counts.sum()) if self.shares is None else float(counts @ self.shares)
+
+    def driver_sums(self) -> Floats:
+        """The sum of each covariate of the transitions."""
+        return np.empty(0) if self.drivers is None else self.drivers.sum(axis=0)
+
+    def distinct(self, column: int) -> Floats:
+        """The smallest of the values in a column."""
+        values = np.unique(self.values[:, column])
+        return values[~np.isnan(values)][:MOST_DISTINCT]
+
+    def sample(self) -> Floats:
+        """Evenly spread observations."""
+        steps = sampled_steps(self.steps)
+        return self.values[steps] if self.rows is None else self.values.take(self.rows[steps], axis=0)
+
+    def whole(self) -> "Observed":
+        """All of it in memory, where it already is."""
+        return self
 
     def excerpt(self, starts: Integers, stops: Integers) -> "Observed":
         """These spans, each within one sequence, as sequences of their own."""
@@ -109,9 +132,14 @@ class Observed(NamedTuple):
             ) from None
 
 
+def sampled_steps(steps: int) -> slice:
+    """Which steps stand for all, where a fit needs only to know what the data is like."""
+    return slice(0, steps, steps // _SAMPLE + 1)
+
+
 def column_names(data: Sequences) -> tuple[str, ...]:
     """The names of the data's columns, unless they are only positions."""
-    names = tuple(column.name for column in data.columns)
+    names = tuple(data.names)
     return () if all(name in ("", str(at), f"column_{at}") for at, name in enumerate(names)) else names
 
 

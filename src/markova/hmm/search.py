@@ -6,9 +6,12 @@ depends on the sizes alone, so a seed gives the same model on every machine and 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import repeat
 
 import numpy as np
 
+from markova.data.cluster import spread
 from markova.data.matrices import dense
 from markova.data.parallel import map_parts
 from markova.hmm import short
@@ -18,6 +21,7 @@ from markova.hmm.moves import Constant, Driven
 from markova.hmm.observed import Observed
 from markova.hmm.parameters import Parameters
 from markova.hmm.plan import Plan, Run
+from markova.hmm.scattered import Data
 from markova.hmm.starts import Starts
 from markova.hmm.stationary_start import stationary_law
 
@@ -36,7 +40,7 @@ class Search:
     """One number of states and one family of emissions."""
 
     template: Parameters  # its zeros and fixed parameters are kept
-    data: Observed
+    data: Data
     plan: Plan
     iterations: int
     tol: float
@@ -47,7 +51,8 @@ class Search:
         states, matrix = len(self.template.start), dense(self.template.moves.matrix())
         ordered = states > 1 and not np.tril(matrix, -1).any()
         excerpt = self._excerpt(whole=ordered or bool(np.any(self.template.start == 0)))
-        cut = excerpt is not self.data and excerpt.offsets[1] not in np.diff(self.data.offsets)
+        entire = excerpt.steps == self.data.steps
+        cut = not entire and excerpt.offsets[1] not in np.diff(self.data.offsets)
         plan = self.plan._replace(start="fixed") if cut or self.plan.start == "stationary" else self.plan
         simple = self.template._replace(moves=Constant.of(matrix))
         work = excerpt.steps * (simple.cost(excerpt) + 32) + (
@@ -67,17 +72,17 @@ class Search:
             idle = 0 if runs[0].objective > leader.objective + 0.01 else idle + 1
             if idle > restarts // 50:  # where starts are cheap, a round without gain is not the last
                 break
-        if excerpt is self.data and plan is self.plan and not self.template.moves.names:
+        if entire and plan is self.plan and not self.template.moves.names:
             return self.finished(runs[0])
         # A finalist far behind on the excerpt will not catch up on all the data.
         close = [run for run in runs if run.objective > runs[0].objective - 10]
-        promoted = [self._promoted(run.parameters, excerpt is not self.data) for run in close]
-        trial = min(_ROUNDS[-1] if excerpt is self.data else 5, self.iterations)
+        promoted = [self._promoted(run.parameters, not entire) for run in close]
+        trial = min(_ROUNDS[-1] if entire else 5, self.iterations)
         return self.finished(_ranked([self._climbed(own, trial) for own in promoted])[0])
 
     def finished(self, run: Run) -> Run:
         """The run taken to convergence. If a state has collapsed, it is widened and held there."""
-        run = self._further(run, self.data, self.plan, self.iterations, self.tol)
+        run = _further(self.data, self.plan, self.tol, self.report, run, self.iterations)
         return widened(run, lambda parameters: self._climbed(parameters, self.iterations))
 
     @property
@@ -89,34 +94,32 @@ class Search:
 
     def _race(self, starts: list[Parameters], data: Observed, plan: Plan) -> list[Run]:
         runs, limit = [Run(start, -np.inf, -np.inf, (), False) for start in starts], 0
+        tol = max(self.tol, 1e-3)
+        # Threads would only queue for the interpreter between the passes over short data.
+        worth = data.steps * len(starts[0].start) > 10_000
+        bare = data._replace(where="step {} of an excerpt".format)  # which holds on to nothing else
+        elsewhere = spread(partial(_further, bare, plan, tol, None)) if worth and len(starts) > 1 else None
         for iterations in _ROUNDS:
             limit = min(limit + iterations, self.iterations)
-
-            def go_on(run: Run, limit: int = limit) -> Run:
-                return self._further(run._replace(converged=False), data, plan, limit, max(self.tol, 1e-3))
-
-            # Threads would only queue for the interpreter between the passes over short data.
-            each = map_parts if data.steps * len(starts[0].start) > 10_000 else map
-            runs = _ranked(list(each(go_on, runs)))[: max(len(runs) // 3, _FINALISTS)]
+            runs = [run._replace(converged=False) for run in runs]
+            here = partial(_further, data, plan, tol, self.report, limit=limit)
+            onward = (
+                elsewhere(runs, repeat(limit)) if elsewhere else (map_parts if worth else map)(here, runs)
+            )
+            runs = _ranked(list(onward))[: max(len(runs) // 3, _FINALISTS)]
         return [run._replace(converged=False) for run in runs[:_FINALISTS]]
-
-    def _further(self, run: Run, data: Observed, plan: Plan, limit: int, tol: float) -> Run:
-        if run.converged:
-            return run
-        onward = climb(run.parameters, data, plan, max(limit - len(run.history), 0), tol, self.report)
-        return onward._replace(history=run.history + onward.history)
 
     def _excerpt(self, whole: bool) -> Observed:
         """Evenly spread sequences or, unless they must stay `whole`, pieces of them."""
         data, size = self.data, max(_EXCERPT, 1000 * len(self.template.start))
         if data.steps <= 2 * size or (data.known is not None and not self._labelled):
-            return data
+            return data.whole()
         lengths = np.diff(data.offsets)
         if whole or lengths.max() <= size // 10:
             filled = np.flatnonzero(lengths)
             chosen = filled[:: min(data.steps // size, max(len(filled) // 10, 1))]
             return (
-                data
+                data.whole()
                 if len(chosen) == len(filled)
                 else data.excerpt(data.offsets[chosen], data.offsets[chosen + 1])
             )
@@ -145,6 +148,15 @@ class Search:
             else Constant.of(matrix)
         )
         return Parameters(start, moves, emissions.keeping_zeros(template.emissions))
+
+
+def _further(
+    data: Data, plan: Plan, tol: float, report: Callable[[float], None] | None, run: Run, limit: int
+) -> Run:
+    if run.converged:
+        return run
+    onward = climb(run.parameters, data, plan, max(limit - len(run.history), 0), tol, report)
+    return onward._replace(history=run.history + onward.history)
 
 
 def widened(run: Run, climb_from: Callable[[Parameters], Run]) -> Run:

@@ -1,18 +1,17 @@
 """The choice of the number of states and of the family of emissions, by BIC."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from markova.data.arrays import Floats, as_count
-from markova.data.columns import Column
 from markova.data.errors import InputError
 from markova.data.labels import Labels
 from markova.data.matrices import as_square
-from markova.data.sequences import Sequences
 from markova.hmm.emissions import Emissions, Gaussian, Independent, families
 from markova.hmm.learning import Learnt, Request
+from markova.hmm.survey import Profile, profiles
 
 Row = dict[str, Any]
 
@@ -21,9 +20,9 @@ MOST_STATES = 2000  # that a fit makes starts for
 _PATIENCE = 2  # larger models that may fail to improve before the search stops
 
 
-def candidates(data: Sequences, options: dict[str, Any]) -> list[Any]:
+def candidates(columns: Sequence[Profile], steps: int, options: dict[str, Any]) -> list[Any]:
     """What "auto" tries: categorical for text, Gaussian for floats, and several for integers."""
-    kinds = [_kind(column) for column in data.columns]
+    kinds = [column.kind for column in columns]
     if options.keys() & {"order", "switching", "regressors"}:
         return ["regression"]
     if "components" in options:
@@ -32,14 +31,9 @@ def candidates(data: Sequences, options: dict[str, Any]) -> list[Any]:
         return ["categorical"]
     tried = ["gaussian"]
     if "integer" in kinds and not ("covariance" in options and set(kinds) <= {"integer", "float"}):
-        values = [
-            np.unique(column.numbers())
-            for column, kind in zip(data.columns, kinds, strict=True)
-            if kind == "integer"
-        ]
-        values = [own[~np.isnan(own)] for own in values]
+        values = [own.integers for own in columns if own.kind == "integer" and own.integers is not None]
         tried = ["poisson", "negative binomial"] if all(own.min(initial=0) >= 0 for own in values) else []
-        tried += ["gaussian"] + ["categorical"] * all(_may_be_labels(own, data.steps) for own in values)
+        tried += ["gaussian"] + ["categorical"] * all(_may_be_labels(own, steps) for own in values)
     choices = []
     for family in tried:
         by_kind = {"text": "categorical", "binary": "bernoulli", "float": "gaussian", "integer": family}
@@ -59,9 +53,10 @@ def chosen(request: Request, emissions: Any, states: Any, most: int) -> tuple[Le
         )
     if "emissions" in request.fixed:
         emissions = request.fixed["emissions"]
-    kinds = candidates(data, options) if _is_auto(emissions) else [emissions]
+    columns = profiles(data) if _is_auto(emissions) else ()
+    kinds = candidates(columns, data.steps, options) if columns else [emissions]
     _check_options(kinds, options)
-    names, drivers = [column.name for column in data.covariates], request.drivers
+    names, drivers = data.covariate_names, request.drivers
     regresses = "regressors" in families.accepted(kinds[0])
     if drivers is None:
         read = options.get("regressors", names) if regresses else getattr(kinds[0], "covariates", ())
@@ -69,7 +64,7 @@ def chosen(request: Request, emissions: Any, states: Any, most: int) -> tuple[Le
     request.drivers = (drivers,) if isinstance(drivers, str) else tuple(map(str, drivers))
     if regresses:
         options.setdefault("regressors", [name for name in names if name not in request.drivers])
-    return _select(request, kinds, _states(request, emissions, states), most)
+    return _select(request, kinds, _states(request, emissions, states), most, columns)
 
 
 def _states(request: Request, emissions: Any, states: Any) -> Labels | None:
@@ -107,7 +102,9 @@ def _is_auto(choice: Any) -> bool:
     return isinstance(choice, str) and choice.casefold() == "auto"
 
 
-def _select(request: Request, kinds: list[Any], states: Labels | None, most: int) -> tuple[Learnt, list[Row]]:
+def _select(
+    request: Request, kinds: list[Any], states: Labels | None, most: int, columns: Sequence[Profile]
+) -> tuple[Learnt, list[Row]]:
     """The model with the lowest BIC, and a row for each that was compared. With `states`, only those."""
     if states is not None and len(kinds) == 1:
         return request.fit(kinds[0], states)[0], []
@@ -120,7 +117,7 @@ def _select(request: Request, kinds: list[Any], states: Labels | None, most: int
             learnt, finish = request.fit(kind, labels, rough=True)
             if (
                 len(kinds) > 1
-                and not _comparable(learnt.parameters.emissions, request.data)
+                and not _comparable(learnt.parameters.emissions, columns)
                 and (found or kind is not kinds[-1])
             ):
                 break
@@ -145,32 +142,18 @@ def _check_options(kinds: list[Any], options: dict[str, Any]) -> None:
         )
 
 
-def _kind(column: Column) -> str:
-    kind = column.kind
-    if kind == "text":
-        return kind
-    numbers = column.numbers()
-    seen = numbers[~np.isnan(numbers)]
-    # Integers turn into floats as soon as one of them is missing.
-    if kind == "float" and (
-        column.typed or len(seen) == len(numbers) or (seen != np.floor(seen)).any() or np.isinf(seen).any()
-    ):
-        return kind
-    return "binary" if ((seen == 0) | (seen == 1)).all() else "integer"
-
-
 def _may_be_labels(values: Floats, steps: int) -> bool:
     """Symbols come from the data for free, so BIC flatters categorical emissions on sparse values."""
     rounded = len(values) > 10 and np.gcd.reduce(np.diff(values).clip(max=2**62).astype(np.int64)) > 1
     return len(values) <= min(_MOST_SYMBOLS, max(steps / 5, 1)) and not rounded
 
 
-def _comparable(emissions: Emissions, data: Sequences) -> bool:
+def _comparable(emissions: Emissions, profiled: Sequence[Profile]) -> bool:
     """A Gaussian density stands for the chance of an integer only if it is about a unit wide, or more."""
     parts = list(emissions.parts.values()) if isinstance(emissions, Independent) else [emissions]
-    columns = iter(data.columns)
+    columns = iter(profiled)
     for part in parts:
-        whole = [_kind(next(columns)) == "integer" for _ in range(part.width)]
+        whole = [next(columns).kind == "integer" for _ in range(part.width)]
         if isinstance(part, Gaussian) and (part.variances[:, whole] < 0.5).any():
             return False
     return True

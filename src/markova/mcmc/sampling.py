@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import repeat
 from time import perf_counter
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from markova.data import progress as bars
 from markova.data.arrays import Array, Floats, Seed, as_count, as_generator
+from markova.data.cluster import spread
 from markova.data.errors import InputError, counted
 from markova.data.matrices import check_dense_size
 from markova.data.parallel import map_parts
@@ -31,6 +33,7 @@ from markova.mcmc.warmup import serial_blas
 Map = Callable[[Callable[[Chain], Chunk], list[Chain]], Any]
 
 _ROUND = 0.2  # seconds between chances to show progress, and the most that Ctrl-C loses
+_CLUSTER_ROUND = 2.0  # long beside what it costs to hand out the chains
 _CHUNK = 2**16  # numbers that one chain hands back at a time
 _PATIENCE = 100  # times `draws`, or `effective`, after which a run gives up on its effective size
 
@@ -61,7 +64,8 @@ def sample(
 
     Each chain keeps `draws` draws, `thin` sweeps apart, and goes on until all bulk and tail effective sizes
     reach `effective`, if that is given. Ctrl-C returns the draws so far. `progress` shows a bar, by default
-    on a terminal only. Look at the result's `converged` before using it.
+    on a terminal only. With a Dask client open, the chains run on its workers.
+    Look at the result's `converged` before using it.
     """
     layout, starts, several = read_initial(initial, integers)
     count = as_count((len(starts) if several else 4) if chains is None else chains, "chains", 1)
@@ -175,12 +179,14 @@ def _extended(problem: Problem, earlier: Draws, draws: int) -> Draws:
     values[:, :kept], records[:, :kept] = earlier._values, earlier._records
     threadsafe = problem.threadsafe
     map_: Map = map_parts if threadsafe else map
+    elsewhere = spread(partial(advance, problem))
     total, length = plan.warmup + draws, 8 if threadsafe else 1
     try:
         with bars.progress(f"Sampling with {plan.name}", total - chains[0].done) as show:
             while (done := chains[0].done) < total:
                 stop, began = min(done + length, total), perf_counter()
-                chunks = list(map_(partial(advance, problem, stop), chains))
+                here = partial(advance, problem, stop)
+                chunks = elsewhere(repeat(stop), chains) if elsewhere else list(map_(here, chains))
                 span = slice(max(done - plan.warmup, 0), max(stop - plan.warmup, 0))
                 for number, chunk in enumerate(chunks):
                     values[number, span], records[number, span] = chunk.values, chunk.records
@@ -188,8 +194,8 @@ def _extended(problem: Problem, earlier: Draws, draws: int) -> Draws:
                 show(
                     stop - done, "warm-up" if stop < plan.warmup else f"{counted(span.stop, 'draw')} a chain"
                 )
-                fitting = int(length * _ROUND / (perf_counter() - began))
-                longest = 256 * length if threadsafe else min(4 * length, 100 + stop // 20)
+                fitting = int(length * (_CLUSTER_ROUND if elsewhere else _ROUND) / (perf_counter() - began))
+                longest = 256 * length if threadsafe or elsewhere else min(4 * length, 100 + stop // 20)
                 length = max(1, min(fitting, longest, max(8, _CHUNK // plan.layout.size)))
     except KeyboardInterrupt:
         pass

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, count, pairwise
 from os import PathLike, path
 from typing import Any, Literal
@@ -19,6 +20,7 @@ from markova.data.words import numbered_lines
 
 Split = Literal["words", "characters"]
 
+_FASTA = (".fa", ".fasta", ".fna", ".faa", ".fas")
 # What str.split cuts at, beyond the ASCII white space that `numbered_lines` knows.
 _OTHER_SPACES = [chr(point) for point in range(0x1C, 0x3001) if chr(point).isspace() and point != 0x20]
 
@@ -38,14 +40,13 @@ class Sentences:
     @classmethod
     def of(cls, data: Any, split: Split | None = None) -> "Sentences":
         """From token lists, one token list, lines of text, `Sequences`, or a text or FASTA file."""
-        if split not in (None, "words", "characters"):
-            raise InputError(f"split must be 'words' or 'characters', not {quoted(split)}.")
+        checked_split(split)
         if isinstance(data, Sentences):
             return data
         if isinstance(data, str | PathLike):
             return _from_file(data, split)
         if isinstance(data, Sequences):
-            return _from_sequences(data, split or "words")
+            return _from_sequences(data.whole(), split or "words")
         if isinstance(data, bytes | Mapping | set) or is_frame(data) or not isinstance(data, Iterable):
             raise InputError(
                 f"Sentences must be a list of token lists or the path of a file, not a {type(data).__name__}."
@@ -95,6 +96,23 @@ class Sentences:
         return values if self.single else [values[a:b] for a, b in pairwise(offsets.tolist())]
 
 
+def checked_split(split: Any) -> None:
+    """Refuse an unknown way to cut text."""
+    if split not in (None, "words", "characters"):
+        raise InputError(f"split must be 'words' or 'characters', not {quoted(split)}.")
+
+
+def of_text(text: str, name: str, split: Split | None, before: int = 0) -> Sentences:
+    """A sentence a line, of a file in which so many lines come `before` this text."""
+    codes, found, offsets, lines = _characters(text) if split == "characters" else _words(text)
+    lines += before
+    return Sentences(codes, found, offsets, split or "words", partial(_line, lines, name), False, lines)
+
+
+def _line(lines: Integers, name: str, sentence: int) -> str:
+    return f"line {lines[sentence]} of {name}"
+
+
 def tokens_of(text: Any, split: Split) -> list[Any]:
     """The tokens of one line of text, or of a list of them."""
     if isinstance(text, str):
@@ -117,14 +135,18 @@ def numbered_characters(text: str) -> tuple[Integers, list[str]]:
     return (np.cumsum(seen, dtype=np.int32) - 1)[points], list(map(chr, np.flatnonzero(seen)))
 
 
+def is_like_fasta(text: str, file: Any) -> bool:
+    """Whether a file's name or the start of its text suggests FASTA."""
+    return suffix(file) in _FASTA or text[:1000].lstrip().startswith((">", ";"))
+
+
 def fasta_records(text: str, file: Any) -> Sequences | None:
     """The records of a file's text, if it is FASTA."""
-    named = suffix(file) in (".fa", ".fasta", ".fna", ".faa", ".fas")
-    if not named and not text[:1000].lstrip().startswith((">", ";")):
+    if not is_like_fasta(text, file):
         return None
     from markova.data.plain_text import is_fasta, read_fasta
 
-    return read_fasta(text, as_path(file).name) if named or is_fasta(text) else None
+    return read_fasta(text, as_path(file).name) if suffix(file) in _FASTA or is_fasta(text) else None
 
 
 def _are_lines(items: list[str], split: Split) -> bool:
@@ -155,12 +177,10 @@ def _from_file(file: Any, split: Split | None) -> Sentences:
     text, name = read_text(file), as_path(file).name
     if (records := fasta_records(text, file)) is not None:
         return _from_sequences(records, "characters")
-    codes, found, offsets, lines = _characters(text) if split == "characters" else _words(text)
-    if not len(lines):
+    sentences = of_text(text, name, split)
+    if not len(sentences):
         raise InputError(f"{name} is empty.")
-    return Sentences(
-        codes, found, offsets, split or "words", lambda at: f"line {lines[at]} of {name}", False, lines
-    )
+    return sentences
 
 
 def _characters(text: str) -> tuple[Integers, list[str], Integers, Integers]:

@@ -25,6 +25,7 @@ from markova.data.fitting import Fitting
 from markova.data.labels import Labels
 from markova.data.matrices import check_dense_size, dense, divide_rows, from_entries, row_sums
 from markova.data.model import Model
+from markova.data.parted import Parted
 from markova.data.sequences import Sequences
 from markova.engines import draws, graph
 
@@ -91,7 +92,7 @@ class ContinuousChain(Model):
         scheme, unit = Scheme.of(observed, exact, censored), unit_name(unit)
         allowed = None if allowed is None else fitter.as_pairs(allowed, "allowed")
         labels = (
-            scheme.states(estimation.encoded(timed(data), None)[1], allowed)
+            scheme.states(estimation.states_of(Parted.of(timed(data)), None), allowed)
             if states is None
             else Labels.of(states)
         )

@@ -1,15 +1,20 @@
 """From sequences to windows, and from windows to a `Memory`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from markova.chain.estimation import refuse_departures
 from markova.chain.higher_order import selection
 from markova.chain.higher_order.memory import Memory
+from markova.chain.tallies import Coded, tallied
 from markova.data.arrays import Flags, Floats, Integers, as_count
 from markova.data.errors import InputError, quoted
 from markova.data.fitting import Fitting
+from markova.data.labels import Labels
+from markova.data.parted import Parted
 from markova.engines.contexts import ContextTree, Windows, count_windows
 
 MOST_ORDER = 64
@@ -37,6 +42,25 @@ def deepest_order(order: Any, max_order: Any, criterion: Any) -> int:
     if depth > MOST_ORDER:
         raise InputError(f"The order is {depth}; the limit is {MOST_ORDER}.")
     return depth
+
+
+def windows_of(data: Parted, states: Labels, order: int, end: int | None, absorbing: Any = ()) -> Windows:
+    """Every step's window. No state of `absorbing` may be left."""
+    return tallied(
+        data, states, max(order, 1), end, partial(_windows, states, order, absorbing), Windows.total
+    )
+
+
+def _windows(states: Labels, order: int, absorbing: Any, part: Coded) -> Windows:
+    data, codes, end, carried = part
+    if len(absorbing):
+        refuse_departures(data, codes, states, absorbing)
+    windows = count_windows(*closed(codes, data.offsets, end), len(states), order, data.weights)
+    if not carried:
+        return windows
+    twice = count_windows(codes[:carried], np.array([0, carried]), len(states), order)
+    windows = Windows.total([windows, replace(twice, counts=-twice.counts)])
+    return windows.where(windows.counts > 0)
 
 
 def closed(codes: Integers, offsets: Integers, end: int | None) -> tuple[Integers, Integers]:
@@ -87,22 +111,29 @@ def estimate(
     return replace(memory, main=used), fitting, compared
 
 
-def openings_of(
-    codes: Integers, offsets: Integers, weights: Floats | None, order: int, size: int
-) -> Openings:
+def openings_of(data: Parted, states: Labels, order: int, end: int | None) -> Openings:
     """How the sequences begin. A single one cannot teach that, and begins from an empty history."""
-    lengths = np.diff(offsets).clip(max=order)
-    present = np.arange(order) < lengths[:, None]
+    if order and not data.single:
+        found, begun = tallied(data, states, 0, end, partial(_openings, order, len(states)), _together)
+        if begun > 1:
+            rows = np.column_stack([found.back(lag) for lag in reversed(range(order))])
+            return Openings(np.where(rows == len(states), -1, rows), found.counts / found.counts.sum())
+    return Openings(np.empty((1, 0), np.int64), np.ones(1))
+
+
+def _openings(order: int, size: int, part: Coded) -> tuple[Windows, int]:
+    (codes, offsets), weights = closed(part.codes, part.data.offsets, part.end), part.data.weights
+    present = np.arange(order) < np.diff(offsets)[:, None]
     rows = np.where(
         present, np.append(codes, -1)[np.where(present, offsets[:-1, None] + np.arange(order), -1)], -1
     )
     rows[np.cumsum(rows < 0, axis=1) > 0] = -1
-    kept = (rows[:, :1] >= 0).any(axis=1) & (True if weights is None else weights > 0)
-    if kept.sum() < 2:
-        return Openings(np.empty((1, 0), np.int64), np.ones(1))
+    kept = (rows[:, 0] >= 0) & (True if weights is None else weights > 0)
     # As a sequence of its own, with the padding as one more code, an opening is one complete window.
     flat, starts = np.where(rows < 0, size, rows)[kept].ravel(), np.arange(kept.sum() + 1) * order
     found = count_windows(flat, starts, size + 1, order - 1, None if weights is None else weights[kept])
-    found = found.complete(order - 1)
-    rows = np.column_stack([found.back(lag) for lag in reversed(range(order))])
-    return Openings(np.where(rows == size, -1, rows), found.counts / found.counts.sum())
+    return found.complete(order - 1), int(kept.sum())
+
+
+def _together(parts: list[tuple[Windows, int]]) -> tuple[Windows, int]:
+    return Windows.total([windows for windows, _ in parts]), sum(begun for _, begun in parts)

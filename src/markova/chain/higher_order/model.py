@@ -20,9 +20,10 @@ from markova.data.fitting import Fitting
 from markova.data.labels import Labels, is_missing
 from markova.data.matrices import as_law
 from markova.data.model import Model
+from markova.data.parted import Parted
 from markova.data.sequences import Sequences
 from markova.engines import draws
-from markova.engines.contexts import Windows, count_windows, number_windows
+from markova.engines.contexts import Windows, number_windows
 
 if TYPE_CHECKING:
     import polars as pl
@@ -78,17 +79,14 @@ class HigherOrderChain(Model):
         depth = fitter.deepest_order(order, max_order, criterion)
         if not (prior is None or (isinstance(prior, Real) and 0 <= prior < np.inf)):
             raise InputError(f"prior must be one number of 0 or more, not {quoted(prior)}.")
-        sequences = Sequences.of(data, None if states is None else Labels.of(states))
-        codes, labels = estimation.encoded(sequences, states, end)
-        weights, last = sequences.weighted(weights), None if end is None else labels.index(end)
+        sequences = Parted.of(data, None if states is None else Labels.of(states)).with_weights(weights)
+        labels = estimation.states_of(sequences, states, end)
+        last = None if end is None else labels.index(end)
         final = np.isin(np.arange(len(labels)), [*labels.indices(absorbing), -1 if last is None else last])
-        if final.any():
-            estimation.refuse_departures(sequences, codes, labels, np.flatnonzero(final))
-        codes, offsets = fitter.closed(codes, sequences.offsets, last)
-        windows = count_windows(codes, offsets, len(labels), depth, weights)
+        windows = fitter.windows_of(sequences, labels, depth, last, np.flatnonzero(final))
         bounded, imagined = max_order is not None, float(prior or 0)
         memory, fitting, compared = fitter.estimate(windows, order, bounded, criterion, final, imagined)
-        openings = fitter.openings_of(codes, offsets, weights, memory.order, len(labels))
+        openings = fitter.openings_of(sequences, labels, memory.order, last)
         return cls.__new__(cls)._set(memory, labels, openings, last, fitting, compared)
 
     @property
@@ -141,11 +139,9 @@ class HigherOrderChain(Model):
         To compare chains of different orders, give all the same number. Sequences close as the fit's did.
         """
         given = self.order if given is None else as_count(given, "given")
-        sequences = Sequences.of(data, self._labels)
-        codes, offsets = fitter.closed(sequences.encode(self._labels)[0], sequences.offsets, self._end)
+        sequences = Parted.of(data, self._labels).with_weights(weights)
         depth = fitter.deepest_order(max(given, self.order), None, "bic")
-        windows = count_windows(codes, offsets, len(self._labels), depth, sequences.weighted(weights))
-        windows = windows.complete(given)
+        windows = fitter.windows_of(sequences, self._labels, depth, self._end).complete(given)
         return float(windows.counts @ self._logs(windows))
 
     def score(self, data: Any) -> Any:

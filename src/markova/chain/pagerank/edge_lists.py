@@ -10,7 +10,7 @@ from markova.chain.pagerank.edges import Edges
 from markova.chain.pagerank.integer_pairs import read_pairs
 from markova.data.columns import Column
 from markova.data.errors import InputError, listed, quoted
-from markova.data.files import read_bytes, suffix
+from markova.data.files import is_folder, read_bytes, suffix
 
 if TYPE_CHECKING:
     from markova.data.tables import Table
@@ -28,18 +28,25 @@ def read_edges(
 ) -> Edges:
     """The edges of a table. The arguments are those of `pagerank`."""
     wanted = [name for name in (source, target, weight) if isinstance(name, str)]
-    raw = read_bytes(graph) if isinstance(graph, str | PathLike) else None
+    raw = read_bytes(graph) if isinstance(graph, str | PathLike) and not is_folder(graph) else None
     if raw is not None and not wanted and not weight and header is None:
         named = _HEADER.match(raw)
         pairs = read_pairs(raw, named.end() if named else 0)
         if pairs is not None:
             del raw, named
             return Edges.of_pairs(pairs, str)
-    table = _table(graph, raw, wanted, header)
+    start, end, weights = edge_columns(_table(graph, raw, wanted, header), source, target, weight)
+    edges = edges_between(start, end)
+    return edges if weights is None else edges.weighing(weights.numbers(), weights.where)
+
+
+def edge_columns(
+    table: "Table", source: str | None, target: str | None, weight: str | bool | None
+) -> tuple[Column, Column, Column | None]:
+    """The columns of the edges' starts, ends and weights."""
     start, end = _ends(table, source, target)
-    edges = _between(start, end)
     if weight is False:
-        return edges
+        return start, end, None
     weights = table.column(weight) if isinstance(weight, str) else table.find("weight", "weights")
     others = [column for column in table.columns if column not in (start, end)]
     if weights is None and others and (weight or not table.has_header):
@@ -50,7 +57,7 @@ def read_edges(
                 "weight=False (--unweighted)."
             )
         weights = others[0]
-    return edges if weights is None else edges.weighing(weights.numbers(), weights.where)
+    return start, end, weights
 
 
 def _table(graph: Any, raw: bytes | None, wanted: list[str], header: bool | None) -> "Table":
@@ -100,7 +107,8 @@ def _ends(table: "Table", source: str | None, target: str | None) -> tuple[Colum
     return ends[0], ends[1]
 
 
-def _between(start: Column, end: Column) -> Edges:
+def edges_between(start: Column, end: Column) -> Edges:
+    """An edge for each row of two columns of nodes."""
     from markova.data.grouping import stacked
 
     if not start.typed:

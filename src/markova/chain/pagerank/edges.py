@@ -56,13 +56,7 @@ class Edges(NamedTuple):
             raise InputError(f"There are {len(self.sources):,} edges but {weights.size:,} weights.")
         if not len(weights):
             return self
-        low, high = weights.min(), weights.max()
-        if not (low >= 0 and high < np.inf):
-            row = int(np.argmin(np.isfinite(weights) & (weights >= 0)))
-            found = "missing" if np.isnan(weights[row]) else weights[row]
-            raise InputError(
-                f"The weight in {where(row)} is {found}; it must be a finite number of 0 or more."
-            )
+        low, high = checked_weights(weights, where).min(), weights.max()
         if low == high > 0:
             return self
         return self._replace(weights=weights * 2.0**-64 if high > 1e290 else weights)  # sums must stay finite
@@ -75,3 +69,12 @@ class Edges(NamedTuple):
             targets=np.concatenate([self.targets, self.sources[back]], dtype=np.int32, casting="unsafe"),
             weights=None if self.weights is None else np.concatenate([self.weights, self.weights[back]]),
         )
+
+
+def checked_weights(weights: Floats, where: Callable[[int], str]) -> Floats:
+    """The weights, if all are finite and none is negative."""
+    if not (weights.min() >= 0 and weights.max() < np.inf):
+        row = int(np.argmin(np.isfinite(weights) & (weights >= 0)))
+        found = "missing" if np.isnan(weights[row]) else weights[row]
+        raise InputError(f"The weight in {where(row)} is {found}; it must be a finite number of 0 or more.")
+    return weights

@@ -1,19 +1,23 @@
 """`pagerank`: from any graph and teleport law to a `Ranking`."""
 
 from collections.abc import Mapping, Sequence, Set
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from markova.chain.pagerank.edges import Edges
 from markova.chain.pagerank.graphs import as_graph
 from markova.chain.pagerank.ranking import Ranking
+from markova.chain.pagerank.scattered import ScatteredGraph
 from markova.data.arrays import Floats, as_floats, untensored
 from markova.data.errors import InputError, quoted
 from markova.data.labels import Labels
 from markova.data.matrices import as_law, check_dense_size
 from markova.data.parallel import map_parts
+from markova.data.parts import is_dask
 from markova.engines.linear.teleport import least_error, solve
 from markova.engines.linear.teleport_links import arrange
 
@@ -36,7 +40,7 @@ def pagerank(
 
     Args:
         graph: An (edges, 2) array or a list of pairs, with the weights as a third column if there are any;
-            an adjacency matrix, sparse or dense; a frame; a path; or a NetworkX or igraph graph.
+            an adjacency matrix, sparse or dense; a frame, on Dask too; a path; or a NetworkX or igraph graph.
         damping: d, from 0 up to but not including 1.
         teleport: v, even by default. A node, a set of nodes, a dict from nodes to weights, or a probability
             vector in the order of the nodes. A list of these, or a row each, gives a list of rankings.
@@ -59,20 +63,18 @@ def pagerank(
             f"tol must lie between {1.05 * least:.1e}, which rounding allows at this damping, and 1, "
             f"not {quoted(tol)}."
         )
-    edges = as_graph(graph, directed, source, target, weight, header)
-    links, nodes = arrange(edges.sources, edges.targets, edges.weights, edges.size), edges.nodes
-    count, weighted = len(edges.sources), edges.weights is not None
-    del edges
-    if nodes is None:
-        used = np.flatnonzero(links.links_in | links.links_out)
-        links, nodes = links if len(used) == len(links.positions) else links.only(used), Labels(used)
+    if is_dask(graph):
+        graph = ScatteredGraph(graph, directed, source, target, weight)
+    elif not isinstance(graph, ScatteredGraph):
+        graph = _Graph(as_graph(graph, directed, source, target, weight, header))
+    nodes, count = graph.nodes, int(graph.links_in.sum(dtype=np.int64))
 
     def rank(job: tuple[str, Any]) -> Ranking:
         law = _teleport_law(job[1], nodes, job[0])
-        scores, error, sweeps = solve(links, law, damping, float(tol))
-        facts = {"damping": damping, "edges": count, "weighted": weighted, "sweeps": sweeps}
+        scores, error, sweeps = graph.solve(law, damping, float(tol))
+        facts = {"damping": damping, "edges": count, "weighted": graph.weighted, "sweeps": sweeps}
         return Ranking(
-            nodes, scores, error, links.links_in, links.links_out, None if job[1] is None else law, **facts
+            nodes, scores, error, graph.links_in, graph.links_out, None if job[1] is None else law, **facts
         )
 
     teleport = untensored(teleport)
@@ -81,6 +83,18 @@ def pagerank(
     rows = list(sparse.csr_array(teleport) if sparse.issparse(teleport) else teleport)
     check_dense_size(len(rows), len(nodes), "Ranking for all these teleport laws at once")
     return map_parts(rank, [(f"row {number} of teleport", row) for number, row in enumerate(rows)])
+
+
+class _Graph:
+    """A graph in memory, laid out for sweeps."""
+
+    def __init__(self, edges: Edges) -> None:
+        links, nodes = arrange(edges.sources, edges.targets, edges.weights, edges.size), edges.nodes
+        if nodes is None:
+            used = np.flatnonzero(links.links_in | links.links_out)
+            links, nodes = links if len(used) == len(links.positions) else links.only(used), Labels(used)
+        self.nodes, self.weighted, self.solve = nodes, edges.weights is not None, partial(solve, links)
+        self.links_in, self.links_out = links.links_in, links.links_out
 
 
 def _is_many(teleport: Any, nodes: Labels) -> bool:

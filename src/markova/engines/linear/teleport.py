@@ -27,6 +27,11 @@ def least_error(damping: float) -> float:
     return 2 * _ROUNDING / (1 - damping)
 
 
+def enough_sweeps(damping: float, tol: float) -> int:
+    """Plain sweeps shrink the residual by d each, so they would have finished after so many."""
+    return math.ceil(math.log(tol * (1 - damping) ** 3 / 100) / math.log(max(damping, 0.1))) + 2
+
+
 def solve(links: Links, teleport: Floats, damping: float, tol: float) -> tuple[Floats, float, int]:
     """The scores by node, a bound of at most `tol` on their L1 error, and the sweeps that it took."""
     live, parts = links.live, [part for wave in links.waves for part in wave]
@@ -49,12 +54,10 @@ def solve(links: Links, teleport: Floats, damping: float, tol: float) -> tuple[F
         return sums
 
     def extrapolate(part: Span) -> None:
-        _extrapolate(values, past_values[older], past_values[1 - older], *mixture, *part)
+        _extrapolate(values, past_values[older], past_values[1 - older], *shares, *part)
 
-    # Plain sweeps shrink the residual by d each, so they would have finished after `enough`.
-    enough = math.ceil(math.log(tol * (1 - damping) ** 3 / 100) / math.log(max(damping, 0.1))) + 2
     with progress("Ranking") as advance:
-        for done in range(2 * enough):
+        for done in range(2 * enough_sweeps(damping, tol)):
             older = done % 2
             sums = [sums for wave in links.waves for sums in map_parts(sweep, wave)]
             change, mass, *products = sum(sums[1:], sums[0]).tolist()
@@ -64,7 +67,7 @@ def solve(links: Links, teleport: Floats, damping: float, tol: float) -> tuple[F
                 break
             # An extrapolation can stall, so it is used only while it keeps the pace of plain sweeps.
             on_pace = change <= 10 * damping**done
-            mixture = _mixture(done, *products) if on_pace else (0.0, 0.0)
+            shares = mixture(done, *products) if on_pace else (0.0, 0.0)
             map_parts(extrapolate, parts)
         else:
             raise ConvergenceError(f"Rounding stopped PageRank within {error:.1e}. Give a larger tol.")
@@ -74,7 +77,7 @@ def solve(links: Links, teleport: Floats, damping: float, tol: float) -> tuple[F
     return inflow.take(links.positions), error, done + 1
 
 
-def _mixture(past: int, aa: float, ab: float, bb: float, ac: float, bc: float) -> tuple[float, float]:
+def mixture(past: int, aa: float, ab: float, bb: float, ac: float, bc: float) -> tuple[float, float]:
     """The (x, y) that minimise |c + x a + y b|, from dot products; b needs one past sweep and a two."""
     determinant = aa * bb - ab * ab
     if past >= 2 and determinant > 1e-10 * aa * bb:
@@ -137,7 +140,7 @@ def _measure(
     last: int,
     sums: Floats,
 ) -> None:
-    """A sweep's L1 change, its mass and the products that `_mixture` takes. The change replaces `older`."""
+    """A sweep's L1 change, its mass and the products that `mixture` takes. The change replaces `older`."""
     live = np.uint64(len(weight))
     change = mass = aa = ab = bb = ac = bc = 0.0
     for row in range(np.uint64(first), np.uint64(last)):

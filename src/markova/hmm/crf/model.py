@@ -1,23 +1,24 @@
 """`CRF`: the law of a sequence's labels, given any features of its steps."""
 
-from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, count, repeat
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from markova.data.arrays import Array, Flags, Floats, Integers, Matrix, as_count, frozen
+from markova.data.arrays import Array, Floats, Matrix, as_count, frozen
 from markova.data.display import frame_of
-from markova.data.encoding import encode, recode
-from markova.data.errors import InputError, counted, quoted
+from markova.data.errors import InputError, counted
 from markova.data.fitting import Fitting
 from markova.data.labels import Labels
 from markova.data.model import Model
+from markova.data.parts import is_dask, summed
 from markova.engines import trellis as engine
+from markova.hmm.crf.corpus import Corpus, Pair, bagged, counting_from, many, paired
 from markova.hmm.crf.features import Features, as_sequences, numbered
-from markova.hmm.crf.training import Settings, train
+from markova.hmm.crf.labelling import allowed_of, breaks, coded_labels
+from markova.hmm.crf.training import Settings, checked_size, train_parts
 from markova.hmm.crf.weights import Weights
 
 if TYPE_CHECKING:
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
 class CRF(Model):
     """A linear-chain conditional random field (Lafferty, McCallum and Pereira, 2001). Make one with `fit`.
 
-    Features are many sequences of steps, or one. A step is a list of strings, or a dict as python-crfsuite
+    Features are many sequences of steps, in a list or a Dask bag, or one sequence.
+    A step is a list of strings, or a dict as python-crfsuite
     takes it: {"word": "cat"} is the feature "word:cat", {"length": 3} has a value, and dicts and lists nest.
     Features that the training data lacked are passed over.
     """
@@ -65,21 +67,15 @@ class CRF(Model):
             tol: Stop once ten steps lower the loss by less than this share of it.
         """
         settings = Settings(l2, l1, iterations, tol, all_pairs).checked()
-        sequences, single = as_sequences(features)
-        numbering: dict[str, int] = defaultdict(count().__next__)
-        known = None if states is None else Labels.of(states, noun="label")
-        codes, known = coded_labels([labels] if single else labels, list(map(len, sequences)), known)
-        if not len(codes):
+        corpus = Corpus(features, labels, None if states is None else Labels.of(states, noun="label"))
+        if not corpus.steps:
             raise InputError("There are no steps to train on.")
-        found = numbered(sequences, lambda names: map(numbering.__getitem__, names))
-        allowed = _allowed(forbidden, known)
-        if (broken := _breaks(codes, found.offsets, allowed)).any():
-            sequence = int(np.searchsorted(found.offsets, np.argmax(broken), side="right")) - 1
-            step = np.argmax(broken) - found.offsets[sequence]
-            raise InputError(f"The labels of sequence {sequence} take a forbidden transition at step {step}.")
-        weights, fitting = train(found, len(numbering), codes, allowed, settings)
+        allowed = allowed_of(forbidden, checked_size(corpus.states))
+        examples, steps, names, known = corpus.examples(allowed), corpus.steps, corpus.names, corpus.states
+        del corpus
+        weights, fitting = train_parts(examples, steps, allowed, settings)
         weights, kept = weights.without_zeros()
-        return cls(weights, list(map(list(numbering).__getitem__, kept.tolist())), known, fitting)
+        return cls(weights, list(map(names.__getitem__, kept.tolist())), known, fitting)
 
     @property
     def states(self) -> Array:
@@ -111,7 +107,7 @@ class CRF(Model):
 
     def decode(self, features: Any) -> Any:
         """The most probable labels."""
-        return self._each_step(features, lambda trellis: self._labels.take(engine.best_paths(trellis)[0]))
+        return self._each_step(features, self._best_labels)
 
     def marginals(self, features: Any) -> Any:
         """The probability of each label at each step, in the order of `states`."""
@@ -133,9 +129,12 @@ class CRF(Model):
 
     def log_likelihood(self, features: Any, labels: Any) -> float:
         """log P(labels | features), in all."""
+        if is_dask(features):
+            pairs, firsts = paired(features, labels)
+            return pairs.total(self._part_likelihood, summed, firsts)
         found, single = self._numbered(features)
         codes, _ = coded_labels([labels] if single else labels, np.diff(found.offsets).tolist(), self._labels)
-        if _breaks(codes, found.offsets, self._weights.pattern.allowed).any():
+        if breaks(codes, found.offsets, self._weights.pattern.allowed).any():
             return -np.inf
         trellis = self._weights.trellis(found)[0]
 
@@ -173,7 +172,21 @@ class CRF(Model):
         sequences, single = as_sequences(features)
         return numbered(sequences, lambda names: map(self._numbers.get, names, repeat(-1))), single
 
+    def _best_labels(self, trellis: engine.Trellis) -> Array:
+        return self._labels.take(engine.best_paths(trellis)[0])
+
+    def _part_likelihood(self, pair: Pair, first: int) -> float:
+        with counting_from(first):
+            return self.log_likelihood(*pair)
+
+    def _part_steps(self, find: Any, items: list[Any], first: int) -> Any:
+        with counting_from(first):
+            return self._each_step(many(items), find)
+
     def _each_step(self, features: Any, find: Any) -> Any:
+        if is_dask(features):
+            parts, firsts = bagged(features)
+            return list(chain.from_iterable(parts.each(partial(self._part_steps, find), firsts)))
         found, single = self._numbered(features)
         try:
             values = find(self._weights.trellis(found)[0])
@@ -207,48 +220,6 @@ class CRF(Model):
             states,
             parts["fitting"],
         )
-
-
-def coded_labels(
-    labels: Any, lengths: list[int], known: Labels | None = None, noun: str = "label"
-) -> tuple[Integers, Labels]:
-    """The codes of a label for each step of sequences of these lengths."""
-    if isinstance(labels, str) or not np.iterable(labels):
-        raise InputError(
-            f"The {noun}s must be a list with a list of them for each sequence, not {quoted(labels)}."
-        )
-    rows = [list(row) if np.iterable(row) else [row] for row in labels]
-    if len(rows) != len(lengths):
-        raise InputError(f"There are {counted(len(lengths), 'sequence')}, but {noun}s for {len(rows):,}.")
-    for number, (row, length) in enumerate(zip(rows, lengths, strict=True)):
-        if len(row) != length:
-            raise InputError(
-                f"Sequence {number} has {counted(length, 'step')} but {counted(len(row), noun)}."
-            )
-    codes, found = encode(np.fromiter(chain.from_iterable(rows), object, sum(lengths)))
-    if (codes < 0).any():
-        sequence = np.searchsorted(np.cumsum(lengths), np.argmin(codes), side="right")
-        raise InputError(f"Sequence {sequence} has a missing {noun}.")
-    return (codes, found) if known is None else (recode(codes, known.indices(list(found), noun)), known)
-
-
-def _allowed(forbidden: Any, states: Labels) -> Flags:
-    allowed = np.ones((len(states) + 1,) * 2, bool)
-    for pair in forbidden if np.iterable(forbidden) else [forbidden]:
-        if isinstance(pair, str) or not np.iterable(pair) or len(ends := list(pair)) != 2:
-            raise InputError(f"forbidden must list pairs (from, to), not {quoted(pair)}.")
-        allowed[tuple(-1 if end is None else states.index(end, "label") for end in ends)] = False
-    return allowed
-
-
-def _breaks(codes: Integers, offsets: Integers, allowed: Flags) -> Flags:
-    """The steps that a forbidden transition leads into, or that may not be last."""
-    filled = np.diff(offsets) > 0
-    before = np.roll(codes, 1)
-    before[offsets[:-1][filled]] = -1
-    broken, lasts = ~allowed[before, codes], offsets[1:][filled] - 1
-    broken[lasts] |= ~allowed[codes[lasts], -1]
-    return broken
 
 
 def _no_path(sequence: int) -> InputError:

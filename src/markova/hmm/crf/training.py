@@ -1,8 +1,9 @@
 """Fit a CRF's weights: minimise -log P(labels | features) + l2 |w|² + l1 |w|."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
+from functools import partial
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +13,7 @@ from markova.data.compiled import kernel, prefetch
 from markova.data.errors import InputError, quoted
 from markova.data.fitting import Fitting
 from markova.data.parallel import map_parts, spans
+from markova.data.parts import Parts, summed
 from markova.data.progress import progress
 from markova.engines.counts import count_pairs
 from markova.engines.descent import descend
@@ -19,6 +21,9 @@ from markova.engines.trellis import Expected, expectations
 from markova.engines.trellis.lanes import LANES, load, padded, store
 from markova.hmm.crf.features import ALL_ONES, Features
 from markova.hmm.crf.weights import Pattern, Weights
+
+Labelled = TypeVar("Labelled", bound=Sized)
+Seen = tuple[Integers, Integers, Floats, Floats]  # what `Examples.seen` gives, and the pairs of labels
 
 MOST_STATES = 2000
 
@@ -62,6 +67,9 @@ class Examples:
         pairs = count_pairs(labels, features.offsets, size)
         self.pairs: Floats = pairs.toarray() if sparse.issparse(pairs) else pairs
 
+    def __len__(self) -> int:
+        return len(self._labels)
+
     def seen(self) -> tuple[Integers, Integers, Floats]:
         """For each feature the states that it came with, as starts and states; and its summed squares."""
         starts, states = np.zeros(len(self._bounds), np.int64), np.empty(len(self._steps), np.int32)
@@ -91,7 +99,7 @@ class Examples:
             return counts, own
 
         totals, (counts, own) = expectations(trellis, statistics)
-        gradient = np.empty(len(weights.values) + size * size)
+        gradient = np.zeros(len(weights.values) + size * size)
         gradient[len(weights.values) :] = (counts - self.pairs).ravel()
 
         def add_up(span: tuple[int, int]) -> None:
@@ -107,16 +115,55 @@ def train(
     features: Features, count: int, labels: Integers, allowed: Flags, settings: Settings
 ) -> tuple[Weights, Fitting]:
     """The best weights for `count` features, where every label's path is `allowed`."""
+    size = len(checked_size(range(len(allowed) - 1)))
+    return train_parts(Parts([Examples(features, count, labels, size)]), len(labels), allowed, settings)
+
+
+def train_parts(
+    parts: Parts[Examples], steps: int, allowed: Flags, settings: Settings
+) -> tuple[Weights, Fitting]:
+    """The same for examples in parts, with so many steps in all."""
     size = len(allowed) - 1
-    if size > MOST_STATES:
-        raise InputError(f"There are {size:,} different labels, and a CRF's limit is {MOST_STATES:,}.")
-    examples = Examples(features, count, labels, size)
-    starts, states, squares = examples.seen()
+    starts, states, squares, pairs = parts.total(_seen, partial(_seen_together, size))
     if settings.all_pairs:
         starts = np.append(0, np.cumsum(size * (np.diff(starts) > 0)))
         states = np.tile(np.arange(size, dtype=np.int32), starts[-1] // size)
-    evidence = np.append(np.repeat(squares, np.diff(starts)), examples.pairs)
-    return minimise(examples.loss, Pattern(starts, states, allowed), evidence, len(labels), settings)
+    pattern = Pattern(starts, states, allowed)
+    patterned = parts.then(partial(_beside, pattern))  # so that only the values travel in each step
+
+    def loss(weights: Weights) -> tuple[float, Floats]:
+        return patterned.total(partial(_loss, weights.values, weights.transitions), summed)
+
+    return minimise(loss, pattern, np.append(np.repeat(squares, np.diff(starts)), pairs), steps, settings)
+
+
+def checked_size(labels: Labelled) -> Labelled:
+    """The labels, unless there are too many."""
+    if len(labels) > MOST_STATES:
+        raise InputError(f"There are {len(labels):,} different labels, and a CRF's limit is {MOST_STATES:,}.")
+    return labels
+
+
+def _seen(examples: Examples) -> Seen:
+    return *examples.seen(), examples.pairs
+
+
+def _seen_together(size: int, parts: list[Seen]) -> Seen:
+    """Each feature's states stay in the order in which they first came with it."""
+    starts, states, squares, pairs = zip(*parts, strict=True)
+    features = np.concatenate([np.repeat(np.arange(len(own) - 1), np.diff(own)) for own in starts])
+    joined = np.concatenate(states)
+    firsts = np.sort(np.unique(features * size + joined, return_index=True)[1])
+    kept = firsts[np.argsort(features[firsts], kind="stable")]
+    return np.searchsorted(features[kept], np.arange(len(starts[0]))), joined[kept], sum(squares), sum(pairs)
+
+
+def _beside(pattern: Pattern, examples: Examples) -> tuple[Examples, Pattern]:
+    return examples, pattern
+
+
+def _loss(values: Floats, transitions: Floats, part: tuple[Examples, Pattern]) -> tuple[float, Floats] | None:
+    return part[0].loss(Weights(part[1], values, transitions)) if len(part[0]) else None
 
 
 def minimise(

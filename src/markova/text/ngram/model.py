@@ -1,7 +1,7 @@
 """`NGram`: a back-off language model."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, get_args
 
@@ -13,7 +13,9 @@ from markova.data.errors import InputError, counted, listed, quoted
 from markova.data.files import PathLike
 from markova.data.fitting import Fitting
 from markova.data.model import Mapped, Model
-from markova.engines.grams import END, START, count_grams
+from markova.data.parts import summed
+from markova.engines.grams import END, START, Grams, count_grams, total_grams
+from markova.text.corpus import corpus_of
 from markova.text.ngram.backoff import MOST_ORDER, Trie
 from markova.text.ngram.smoothing import Smoothing, smoothed
 from markova.text.ngram.vocabulary import UNKNOWN, Vocabulary
@@ -47,18 +49,15 @@ class Scored(NamedTuple):
     @property
     def perplexity(self) -> float:
         """exp(-log-likelihood / tokens)."""
-        if not self.tokens:
-            raise InputError("There are no sentences to score.")
-        with np.errstate(over="ignore"):
-            return float(np.exp(-self.logs.sum() / self.tokens))
+        return _perplexity(self.logs.sum(), self.tokens)
 
 
 class NGram(Model):
     """The law of a token given the `order` - 1 before it. Make one with `fit` or `read`.
 
-    Sentences are a list of token lists, a list of lines of text, one token list, `Sequences`, or the path of
-    a FASTA file or of a text file with a sentence a line. Each is scored from <s> up to and with </s>, and a
-    token outside the vocabulary counts as <unk>. Logarithms are natural.
+    Sentences are a list of token lists, a list of lines of text, one token list, `Sequences`, a Dask bag, or
+    the path of a FASTA file or of a text file with a sentence a line. Each is scored from <s> up to and with
+    </s>, and a token outside the vocabulary counts as <unk>. Logarithms are natural.
     """
 
     kind = "NGram"
@@ -110,15 +109,17 @@ class NGram(Model):
         if prior is not None and not (isinstance(prior, Real) and 1e-100 < prior < 1e100):
             raise InputError(f"prior must be a positive number, not {quoted(prior)}.")
         dropped = _thresholds(prune, int(order))
-        corpus = Sentences.of(sentences, split)
-        if not len(corpus.codes):
+        corpus = corpus_of(sentences, split)
+        splits, sizes = zip(*corpus.each(_extent), strict=True)
+        if not any(sizes):
             raise InputError("There are no tokens to train on.")
-        known, split = Vocabulary.of(corpus, vocabulary), corpus.split
-        codes, offsets = known.marked(corpus)
+        known, split = Vocabulary.of(corpus, vocabulary), splits[0]
+        grams = corpus.total(partial(_grams, known, int(order)), total_grams)
         del corpus
-        grams = count_grams(codes, len(known), int(order))
-        trie, discounts, total = smoothed(grams, smoothing, float(prior or 1), dropped)
-        fitting = Fitting(total, len(codes) - len(offsets) + 1, len(trie.codes) - 2)
+        tokens = int(grams[0].counts[END:].sum(dtype=np.int64))
+        given = (grams.pop(0) for _ in range(len(grams)))  # so that each order is let go once it is used
+        trie, discounts, total = smoothed(given, smoothing, float(prior or 1), dropped)
+        fitting = Fitting(total, tokens, len(trie.codes) - 2)
         return cls(trie, known, split, smoothing, discounts if smoothing == "kneser-ney" else None, fitting)
 
     @classmethod
@@ -171,11 +172,11 @@ class NGram(Model):
 
     def log_likelihood(self, sentences: Any) -> float:
         """The log-probability of all the sentences."""
-        return float(self._scored(sentences).logs.sum())
+        return self._total(sentences)[0]
 
     def perplexity(self, sentences: Any) -> float:
         """exp(-log-likelihood / tokens), counting each token and one end mark a sentence."""
-        return self._scored(sentences).perplexity
+        return _perplexity(*self._total(sentences))
 
     def score(self, sentences: Any) -> Floats | float:
         """Each sentence's log-probability."""
@@ -233,6 +234,13 @@ class NGram(Model):
 
         return Automaton.of(len(self._vocabulary), *self._trie[1:])
 
+    def _total(self, sentences: Any) -> tuple[float, int]:
+        return corpus_of(sentences, self._split).total(self._part_total, summed)
+
+    def _part_total(self, sentences: Sentences) -> tuple[float, int]:
+        scored = self._scored(sentences)
+        return float(scored.logs.sum()), scored.tokens
+
     def _scored(self, sentences: Any) -> Scored:
         sentences = Sentences.of(sentences, self._split)
         codes, offsets = self._vocabulary.marked(sentences)
@@ -284,6 +292,21 @@ class NGram(Model):
             raise InputError("its smoothing or split is unknown")
         discounts = None if discounts is None else np.reshape(discounts, (trie.order, 3)).astype(float)
         return cls(trie, known, parts["split"], parts["smoothing"], discounts, parts["fitting"])
+
+
+def _extent(sentences: Sentences) -> tuple[Split, int]:
+    return sentences.split, len(sentences.codes)
+
+
+def _grams(known: Vocabulary, order: int, sentences: Sentences) -> list[Grams]:
+    return list(count_grams(known.marked(sentences).codes, len(known), order))
+
+
+def _perplexity(total: float, tokens: int) -> float:
+    if not tokens:
+        raise InputError("There are no sentences to score.")
+    with np.errstate(over="ignore"):
+        return float(np.exp(-total / tokens))
 
 
 def _thresholds(prune: Any, order: int) -> list[int]:

@@ -32,11 +32,8 @@ class Smoothed(NamedTuple):
 
 def smoothed(counted: Iterable[Grams], method: Smoothing, prior: float, prune: list[int]) -> Smoothed:
     """`prune` has, for each order, the largest count that is dropped."""
-    with progress("Training", 2 * len(prune)) as advance:
-        orders = []
-        for grams in counted:
-            orders.append(grams)
-            advance()
+    with progress("Training", len(prune)) as advance:
+        orders = list(counted)
         size = len(orders[0].codes)
         levels: list[Level] = []
         lower, discounts, total, opening = np.array([1 / (size - 1)]), [], 0.0, 1

@@ -1,15 +1,17 @@
 """A model's tokens, and sentences as their codes between the start and end marks."""
 
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, repeat
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from markova.data.arrays import Integers
+from markova.data.arrays import Floats, Integers
 from markova.data.compiled import kernel
 from markova.data.errors import InputError
 from markova.data.labels import Labels, natural_order
+from markova.data.parts import Parts, summed
 from markova.engines.grams import END, START
 from markova.text.sentences import Sentences
 
@@ -31,7 +33,7 @@ class Vocabulary:
         self.labels = Labels.of([*MARKS, *(token for token in tokens if token not in MARKS)], noun="token")
 
     @classmethod
-    def of(cls, sentences: Sentences, wanted: Any = None) -> "Vocabulary":
+    def of(cls, corpus: Parts[Sentences], wanted: Any = None) -> "Vocabulary":
         """All the tokens found, or the `wanted` ones, or so many of the commonest."""
         if wanted is not None and not isinstance(wanted, int | np.integer):
             if isinstance(wanted, str) or not np.iterable(wanted):
@@ -39,12 +41,12 @@ class Vocabulary:
             return cls(
                 _in_order(list(wanted)) if isinstance(wanted, set | frozenset) else dict.fromkeys(wanted)
             )
-        whole = cls(_in_order(sentences.found))
+        whole = cls(_in_order(corpus.total(attrgetter("found"), _distinct)))
         if wanted is None:
             return whole
         if wanted < 1:
             raise InputError(f"vocabulary must keep 1 token or more, not {wanted}.")
-        counts = np.bincount(whole.find(sentences.found), np.bincount(sentences.codes), len(whole))
+        counts = corpus.total(whole._counts, summed)
         commonest = np.argsort(-counts[len(MARKS) :], kind="stable")[:wanted]
         return cls(whole.labels.values[np.sort(commonest) + len(MARKS)])
 
@@ -70,12 +72,20 @@ class Vocabulary:
             )
         return Marked(codes[: offsets[-1]], offsets)
 
+    def _counts(self, sentences: Sentences) -> Floats:
+        own = np.bincount(sentences.codes, minlength=len(sentences.found))
+        return np.bincount(self.find(sentences.found), own, len(self))
+
     @cached_property
     def _codes(self) -> dict[Any, int]:
         codes = self.labels._positions
         # A file spells a model's integer tokens as text.
         spelled = {str(token): code for token, code in codes.items() if type(token) is int}
         return spelled | codes if spelled else codes
+
+
+def _distinct(parts: list[list[Any]]) -> list[Any]:
+    return list(dict.fromkeys(chain.from_iterable(parts)))
 
 
 def _in_order(tokens: list[Any]) -> list[Any]:
