@@ -1,5 +1,6 @@
 """The trellis engine: sums over paths, best paths and random paths, from step scores and transitions."""
 
+from markova.engines.trellis.junctions import best_routes
 from markova.engines.trellis.n_best import n_best_paths
 from markova.engines.trellis.problem import IN_ORDER, ImpossibleError, Steps, Trellis, logarithm
 from markova.engines.trellis.sampling import sample_paths
@@ -26,6 +27,7 @@ __all__ = [
     "added",
     "advance",
     "best_paths",
+    "best_routes",
     "expectations",
     "filtered",
     "last_filters",

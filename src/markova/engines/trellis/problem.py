@@ -59,6 +59,7 @@ class Trellis(NamedTuple):
     offsets: Integers
     entries: int  # roughly how many multiplications a step costs, to size the blocks
     shares: Floats | None = None  # how much each sequence counts in expectations
+    junctions: int = 0  # nodes of the transitions that are not states; for sums and `best_routes` only
 
     def blocks(self) -> list[Block]:
         """The blocks, which depend on the sizes alone and never on the number of threads."""

@@ -7,8 +7,9 @@ import numpy as np
 
 from markova.data.arrays import Array, Floats
 from markova.engines.trellis import exact, scaled
+from markova.engines.trellis.junctions import JunctionSums
 from markova.engines.trellis.problem import Block, ImpossibleError, Steps, Trellis, logarithm
-from markova.engines.trellis.seams import sweep
+from markova.engines.trellis.seams import Forward, sweep
 from markova.engines.trellis.weights import FLOOR, exponentiate
 
 _NOTHING = np.empty(0)
@@ -28,7 +29,7 @@ class Expected(NamedTuple):
 
 def log_totals(trellis: Trellis) -> Floats:
     """The log of the summed weight of all paths, for each sequence; -inf if it has none."""
-    return sweep(trellis, Sums)[0]
+    return sweep(trellis, _sums(trellis))[0]
 
 
 def last_filters(trellis: Trellis) -> tuple[Floats, Floats]:
@@ -65,18 +66,18 @@ def filtered(trellis: Trellis) -> Floats:
             mass = np.einsum("tk->t", weights)[:, None]
             np.divide(weights, mass, out=found[table.block.start : table.block.stop])
 
-    sweep(trellis, Sums, visit=keep)
+    sweep(trellis, _sums(trellis), visit=keep)
     return found
 
 
 def smoothed(trellis: Trellis) -> Floats:
-    """The law of each step's state, given its whole sequence."""
-    found = np.empty((trellis.offsets[-1], len(trellis.start)))
+    """The law of each step's state, given its whole sequence; then the chance of each junction before it."""
+    found = np.empty((trellis.offsets[-1], len(trellis.start) + trellis.junctions))
 
     def finish(table: Sums, ahead: Array | None) -> tuple[Array, None]:
         return table.backward(ahead, found[table.block.start : table.block.stop]), None
 
-    sweep(trellis._replace(shares=None), Sums, finish)
+    sweep(trellis._replace(shares=None), _sums(trellis), finish)
     return found
 
 
@@ -92,7 +93,11 @@ def expectations(trellis: Trellis, statistics: Callable[[Expected], Any]) -> tup
         firsts = np.zeros_like(edge) if table.block.resumes else edge
         return edge, statistics(Expected(table.block, steps, posterior, firsts, counts))
 
-    return sweep(trellis, Sums, finish)
+    return sweep(trellis, _sums(trellis), finish)
+
+
+def _sums(trellis: Trellis) -> Forward:
+    return JunctionSums if trellis.junctions else Sums
 
 
 class Sums:

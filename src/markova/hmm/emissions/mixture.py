@@ -67,6 +67,30 @@ class GaussianMixture(Elliptical):
             )
         return self.updated((shares.sum(axis=0), self._moments(x, shares.reshape(len(x), -1))))
 
+    def split(self, components: int) -> Self:
+        """With so many components, at most twice as many: each state's heaviest part along their long axes."""
+        weights = self._values["weights"]
+        states, have = weights.shape
+        parents = np.argsort(-weights, axis=1, kind="stable")[:, : components - have]
+        units = np.arange(states)[:, None] * have + np.hstack(
+            [np.tile(np.arange(have), (states, 1)), parents]
+        )
+        # Lengths are measured in floors, so that the columns' units do not choose the axis.
+        scales = np.sqrt(self.floors)
+        roots = self._roots / scales[:, :, None]
+        sizes, axes = np.linalg.eigh(roots @ roots.swapaxes(1, 2))
+        reach = 0.5 * np.sqrt(sizes[:, -1:]) * axes[:, :, -1] * scales
+        sides = np.zeros(units.shape)
+        np.put_along_axis(sides, parents, -1, axis=1)
+        sides[:, have:] = 1
+        means, spreads = (
+            self._values[name].reshape(self._units, *self._values[name].shape[2:])
+            for name in ("means", "covariances")
+        )
+        moved = means[units] + (sides[:, :, None] * reach[units]).reshape(means[units].shape)
+        grown = type(self)(weights.ravel()[units] / (1 + np.abs(sides)), moved, spreads[units])
+        return grown.replaced({}, floors=self.floors[units.ravel()])
+
     def sample(self, states: Integers, generator: np.random.Generator) -> Array:
         weights = self._values["weights"]
         units = states * weights.shape[1] + draw_each(alias_tables(weights), states, generator)

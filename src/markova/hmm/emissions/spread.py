@@ -120,7 +120,11 @@ class Spread(Emissions):
         return (spreads + spreads.swapaxes(1, 2)) / 2
 
     def guarded(self, x: Floats) -> Self:
-        return self._above(variance_floors(x[:, : self._width], self._units)[None].repeat(self._units, 0))
+        return self.above(variance_floors(x[:, : self._width], self._units))
+
+    def above(self, floors: Floats) -> Self:
+        """Ready to learn, with a least variance for each column."""
+        return self._above(floors[None].repeat(self._units, 0))
 
     def collapsed(self) -> Flags:
         if not self.correlated and (self.spreads > 2 * self.floors).all():
