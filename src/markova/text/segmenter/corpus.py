@@ -45,7 +45,7 @@ class Agreement(NamedTuple):
     gold: list[list[str]]
     found: list[list[str]]
     right: Flags  # for each gold word, whether it was found
-    new: Flags  # and whether the model's dictionary lacks it
+    new: Flags  # and whether it is all letters or Chinese characters, and the model's dictionary lacks it
 
     @classmethod
     def of(cls, gold: list[list[str]], found: list[list[str]], known: Collection[str]) -> "Agreement":
@@ -55,7 +55,7 @@ class Agreement(NamedTuple):
         starts, stops = (offsets := offsets_of(words))[:-1], offsets[1:]
         # Of the cuts found from a word's start to its stop, there are two, and none lies inside.
         right = (before[stops + 1] - before[starts] == 2) & (before[stops] == before[starts + 1])
-        return cls(gold, found, right, np.array([word not in known for word in words]))
+        return cls(gold, found, right, np.array([word not in known and word.isalpha() for word in words]))
 
     def figures(self) -> dict[str, Any]:
         """Precision, recall and F1; the share of new words; and the recall of those."""

@@ -166,7 +166,8 @@ class Segmenter(Model):
     def score(self, sentences: Any) -> dict[str, Any]:
         """Word `f1`, `precision` and `recall` against segmented text, in any form that `fit` takes.
 
-        `new_rate` is the share of its words that the model does not know, and `new_recall` their recall.
+        `new_rate` is the share of words that the model does not know, other than numbers and punctuation, and
+        `new_recall` is their recall.
         """
         return self._agreement(sentences).figures()
 
