@@ -2,13 +2,14 @@
 
 import re
 import runpy
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("README*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page):
@@ -35,3 +36,14 @@ def test_the_demo(tmp_path, monkeypatch, capsys):
         runpy.run_path(str(ROOT / "examples" / "seattle_weather.py"))
     assert str(tmp_path / "weather.html") in capsys.readouterr().out
     assert "drizzle" in (tmp_path / "weather.html").read_text("utf-8")
+
+
+def test_the_site_builds_with_its_references(heavy, tmp_path):
+    heavy("mkdocs")
+    command = [sys.executable, "-m", "mkdocs", "build", "--quiet", "--site-dir", tmp_path]
+    subprocess.run(command, cwd=ROOT, check=True)
+    assert "hitting_probability" in (tmp_path / "api.html").read_text("utf-8")
+    assert "--date-format" in (tmp_path / "commands.html").read_text("utf-8")
+    assert {f"{page.stem}.md" for page in ROOT.glob("docs/*.md")} <= set(
+        (ROOT / "mkdocs.yml").read_text("utf-8").split()
+    )

@@ -46,6 +46,8 @@ def as_csr(matrix: Any, name: str = "The matrix") -> Matrix:
         raise InputError(f"{name} must hold real numbers, not {matrix.dtype}.")
     try:
         copy = sparse.csr_array(matrix, dtype=np.float64, copy=True)
+        if (copy.indptr[1:] < copy.indptr[:-1]).any():  # SciPy looks only if the last is positive
+            raise ValueError("indptr must be a non-decreasing sequence")
         copy.check_format(full_check=True)
     except ValueError as error:
         raise InputError(f"{name} is not a valid sparse matrix: {error}.") from None

@@ -175,7 +175,8 @@ class Draws(Model):
         return "\n".join([super().__repr__(), *self.problems])
 
     def _preview(self) -> "pl.DataFrame":
-        return self.summary().drop("median", "mcse_sd", "divergences")
+        hidden = ("median", "mcse_sd", "divergences")
+        return frame_of({column.name: column for column in self.summary() if column.name not in hidden})
 
     def _parts(self) -> dict[str, Any]:
         run = saving.parts_of(self._plan, self._chains, self._records)

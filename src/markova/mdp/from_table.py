@@ -149,9 +149,14 @@ def label_series(labels: Labels) -> pl.Series:
     return frame_of({"": labels.values}).to_series()
 
 
-def action_series(pairs: Pairs, chosen: Integers) -> pl.Series:
-    """The actions of these pairs as a column, which is empty for a terminal state."""
-    return label_series(pairs.actions).append(pl.Series([None]))[pairs.pair_actions[chosen]]
+def action_series(pairs: Pairs, chosen: Integers, blank: Any = False) -> pl.Series:
+    """The actions of these pairs as a column, which is empty for a terminal state and where `blank`."""
+    return blankable(pairs.actions)[np.where(blank, -1, pairs.pair_actions[chosen])]
+
+
+def blankable(labels: Labels) -> pl.Series:
+    """Labels as a column whose place -1 is empty."""
+    return frame_of({"": [*labels, None]}).to_series()
 
 
 def shared_codes(columns: list[Column], given: Any) -> tuple[list[Integers], Labels]:

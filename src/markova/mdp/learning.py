@@ -115,14 +115,15 @@ class Learning(Model):
 
     def summary(self) -> "pl.DataFrame":
         """Each state with its action, its value and its visits."""
+        import polars as pl
+
         from markova.mdp.from_table import action_series
 
         columns: dict[str, Any] = {"state": self.states}
         if self._controls:
-            columns["action"] = action_series(self._record.pairs, self._chosen).scatter(
-                np.flatnonzero(self.visits == 0), None
-            )
-        return frame_of(columns | {"value": self.values, "visits": self.visits}).fill_nan(None)
+            columns["action"] = action_series(self._record.pairs, self._chosen, self.visits == 0)
+        values = pl.Series(self.values, nan_to_null=True)
+        return frame_of(columns | {"value": values, "visits": self.visits})
 
     @property
     def _controls(self) -> bool:

@@ -65,7 +65,7 @@ def graph_of(process: Process, policies: Sequence[Policy], horizon: int | None, 
 
 def as_table(graph: Graph, process: Process) -> "pl.DataFrame":
     """A row an edge. A node of a horizon's last step has one row, with no observation."""
-    from markova.mdp.from_table import label_series
+    from markova.mdp.from_table import blankable, label_series
 
     last = set(range(len(graph.actions))) - {node for node, _ in graph.edges}
     rows = sorted(
@@ -73,11 +73,12 @@ def as_table(graph: Graph, process: Process) -> "pl.DataFrame":
     )
     nodes, signals, targets = np.array(rows).T
     _, sights, parts = process.signals
-    onward = {"observation": label_series(process.observations)[sights[signals]]}
+    ends = targets < 0
+    columns = {
+        "node": nodes,
+        "action": label_series(process.actions)[np.array(graph.actions)[nodes]],
+        "observation": blankable(process.observations)[np.where(ends, -1, sights[signals])],
+    }
     if process.visible is not None:
-        onward["visible"] = label_series(process.visible.labels)[parts[signals]]
-    own = {"node": nodes, "action": label_series(process.actions)[np.array(graph.actions)[nodes]]}
-    blanked = (
-        column.scatter(np.flatnonzero(targets < 0), None) for column in frame_of(onward | {"next": targets})
-    )
-    return frame_of(own).with_columns(*blanked)
+        columns["visible"] = blankable(process.visible.labels)[np.where(ends, -1, parts[signals])]
+    return frame_of(columns | {"next": [None if target < 0 else target for target in targets.tolist()]})

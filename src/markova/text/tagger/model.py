@@ -14,7 +14,7 @@ from markova.data.errors import InputError, counted, quoted
 from markova.data.fitting import Fitting
 from markova.data.labels import Labels
 from markova.data.model import Model
-from markova.hmm.crf.model import coded_labels
+from markova.hmm.crf.labelling import coded_labels
 from markova.hmm.crf.training import MOST_STATES
 from markova.text.conll import read_tagged
 from markova.text.sentences import Sentences
