@@ -165,10 +165,10 @@ def test_a_long_text(default):
 
 
 def test_fitting_adds_context_and_words(default, fitted):
-    assert fitted.convert(["xiang mu kai fa shi jian", "ma er ke wa", "mei you shi jian"], n=1) == [
+    assert fitted.convert(["xiang mu kai fa shi jian", "ma er ke wa", "shi jian bu duo"], n=1) == [
         ["项目开发事件"],
         ["马尔可娃"],
-        ["没有时间"],
+        ["时间不多"],
     ]
     assert default.convert("ma er ke wa", n=1) != ["马尔可娃"]
     assert fitted.convert("ni hao，kai fa shi jian")[0] == "你好，开发事件"

@@ -44,7 +44,7 @@ class Dictionary(NamedTuple):
                 raise InputError(
                     f"A word must be text on one line, and not blank, but one is {quoted(word)}."
                 )
-            if not (isinstance(count, Real) and 0 < count < 1e100):
+            if not (isinstance(count, Real) and 0 < float(count) < 1e100):
                 raise InputError(f"The count of {quoted(word)} must be above 0, not {quoted(count)}.")
             counts[word.strip()] = counts.get(word.strip(), 0) + float(count)
         return cls(list(counts), np.array(list(counts.values())))

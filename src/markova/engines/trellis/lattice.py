@@ -254,7 +254,7 @@ def _best_alone(lattice: Lattice, first: int, last: int, chosen: Integers, total
             top, best = -np.inf, np.uint64(0)
             for arc in range(np.uint64(firsts[start + step]), np.uint64(firsts[start + step + 1])):
                 score = scores[np.uint64(max(step + 2 - lengths[arc], 0))] + weights[arc]
-                top, best = max(top, score), arc if score > top else best
+                top, best = max(top, score), np.uint64(arc) if score > top else best
             scores[step + 2], arcs[step] = top, best
         totals[sequence] = scores[steps + 1]
         while steps > 0 and totals[sequence] > -np.inf:

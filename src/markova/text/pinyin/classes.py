@@ -30,6 +30,6 @@ def word_classes() -> tuple[dict[str, int], Floats]:
         [[math.exp(row.get(("B" if long else "S", tag), -np.inf)) for long, tag, _ in kinds] for row in rows]
     )
     shares = np.bincount(numbers, counts / counts.sum())[UNTAGGED + 1 :]
-    ratios = np.where(chances.any(axis=1)[:, None], (chances + 1e-4) / (shares @ chances + 1e-4), 1)
+    ratios = np.where(chances.any(axis=1, keepdims=True), (chances + 1e-4) / (shares @ chances + 1e-4), 1)
     affinities = np.pad(_DOUBT + (1 - _DOUBT) * ratios, (UNTAGGED + 1, 0), constant_values=1)
     return dict(zip(words, numbers, strict=True)), affinities

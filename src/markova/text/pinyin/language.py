@@ -10,12 +10,23 @@ from markova.engines.grams import END, START
 from markova.engines.trellis.lattice import NO_MODEL, Automaton, Joins
 from markova.text.ngram.model import NGram
 from markova.text.ngram.vocabulary import UNKNOWN
-from markova.text.pinyin.affinities import joins_of
+from markova.text.pinyin.affinities import Weights, evidence
 from markova.text.pinyin.lexicon import Lexicon
 
 _UNIGRAM = 0.5  # of the trust. A corpus says more about which word follows which than about which are common.
 _HALF_TRUSTED = 10_000  # words in a corpus whose word counts get half the trust of a large one's
-_WORD = -0.3  # the score of each word, which favours long ones
+_ALONE = Weights(word=-0.3, dictionary=1.0, classes=0.7, spelling=0.7)
+_FITTED = Weights(
+    word=-0.19,
+    dictionary=0.36,
+    classes=0.22,
+    spelling=0.56,
+    ngram=0.59,
+    single=-0.35,
+    characters=0.2,
+    pairs=0.22,
+    heads=0.42,
+)
 
 
 class Corpus(NamedTuple):
@@ -31,30 +42,30 @@ class Language(NamedTuple):
 
     model: Automaton
     joins: Joins  # with the entries for rows
-    priors: Floats  # for each entry and then a literal, log P(word, reading)
+    priors: Floats  # for each entry and then a literal, its score without a context
     codes: Integers
 
     @classmethod
     def of(cls, lexicon: Lexicon, corpus: Corpus | None) -> "Language":
         """The dictionary's words that the corpus lacks share <unk>."""
-        priors = lexicon.logs + lexicon.shares
         if corpus is None:
+            scores, joins = evidence(lexicon, _ALONE)
             return cls(
-                NO_MODEL, joins_of(lexicon), np.append(priors + _WORD, 0), np.zeros(len(priors) + 1, np.int32)
+                NO_MODEL, joins, np.append(scores + lexicon.shares, 0), np.zeros(len(scores) + 1, np.int32)
             )
         vocabulary = corpus.ngram._vocabulary
-        codes = vocabulary.find(lexicon.words())
-        base = np.bincount(codes, np.exp(priors), len(vocabulary)) + 1e-300
-        model = _blended(corpus.ngram, base / base.sum(), corpus.trust)
-        priors = model.logs[codes] + np.where(
-            codes == UNKNOWN, priors - np.log(base[UNKNOWN]), lexicon.shares
-        )
-        entries = np.full(len(vocabulary), -1)
+        codes, entries = vocabulary.find(lexicon.words()), np.full(len(vocabulary), -1)
         entries[codes] = np.arange(len(codes))
+        base = np.bincount(codes, np.exp(lexicon.logs + lexicon.shares), len(vocabulary)) + 1e-300
+        model, weight = _blended(corpus.ngram, base / base.sum(), corpus.trust), _FITTED.ngram
+        logs = model.logs[codes] + np.where(codes == UNKNOWN, lexicon.logs - np.log(base[UNKNOWN]), 0)
+        scores, joins = evidence(lexicon, _FITTED, corpus.pairs, entries)
         return cls(
-            model._replace(logs=model.logs - model.logs[model.codes]),
-            joins_of(lexicon, corpus.pairs, entries),
-            np.append(priors + _WORD, 0),
+            model._replace(
+                logs=weight * (model.logs - model.logs[model.codes]), backoffs=weight * model.backoffs
+            ),
+            joins,
+            np.append(scores + weight * logs + lexicon.shares, 0),
             np.append(codes, np.int32(END)),
         )
 

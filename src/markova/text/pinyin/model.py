@@ -138,7 +138,7 @@ class Pinyin(Model):
         return self._marked(examples, fuzzy).figures()
 
     def summary(self) -> "pl.DataFrame":
-        """Each word in each of its readings, most probable first."""
+        """Each word in each of its readings, most probable in the dictionary first."""
         return self._entries(len(self._lexicon.logs))
 
     @cached_property
@@ -185,7 +185,8 @@ class Pinyin(Model):
         return found
 
     def _entries(self, count: int) -> "pl.DataFrame":
-        lexicon, priors = self._lexicon, self._language.priors[:-1]
+        lexicon = self._lexicon
+        priors = lexicon.logs + lexicon.shares
         best = np.argsort(-priors, kind="stable")[:count]
         spelled = [f"{syllable}{tone or ''}" for syllable in lexicon.syllables for tone in range(8)]
         places, sounds = (

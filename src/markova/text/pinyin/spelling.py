@@ -44,7 +44,8 @@ class Typed(NamedTuple):
 
 def plain(letters: str) -> tuple[str, dict[int, int]]:
     """Pinyin in lower-case ASCII with v for ü; and the tones, by the place of the letter that bears them."""
-    spelled, tones = [], {}
+    spelled: list[str] = []
+    tones = {}
     for letter in re.sub("u\u0308|u:", "v", unicodedata.normalize("NFKD", letters).lower()):
         if tone := _MARKS.get(letter) or (letter in "012345" and (int(letter) or NEUTRAL)):
             tones[len(spelled) - 1] = tone
@@ -63,7 +64,7 @@ def as_pairs(fuzzy: Any) -> Pairs:
         sounds = plain(name)[0].split("/") if isinstance(name, str) else ()
         if len(sounds) != 2 or not all(sounds):
             raise InputError(f"A fuzzy pair is written like 'z/zh' or 'in/ing', not {quoted(name)}.")
-        if not (isinstance(chance, Real) and 0 < chance <= 0.5):
+        if not (isinstance(chance, Real) and 0 < float(chance) <= 0.5):
             raise InputError(f"The chance of {name} must be above 0 and at most 0.5, not {quoted(chance)}.")
         pairs.append((sounds[0], sounds[1], float(chance)))
     return tuple(pairs)

@@ -75,7 +75,7 @@ def _new_words(words: Text, novelty: float) -> Floats:
     states[words.offsets[:-1]], states[words.offsets[1:] - 1] = 0, 2
     cells = (np.minimum(words.folded, PLANE) * 3 + states)[np.repeat(taken, lengths)]
     counts = np.bincount(cells, minlength=3 * (PLANE + 1)).reshape(-1, 3)
-    alphabet = max(np.count_nonzero(counts.any(axis=1)), 3000)
+    alphabet = max(int(np.count_nonzero(counts.any(axis=1))), 3000)
     logs = np.log((counts + _SMOOTHING) / (counts.sum(axis=0) + _SMOOTHING * alphabet))
     goes_on = (counts[:, 1].sum() + 1) / (counts[:, :2].sum() + 2)
     return logs + np.log([novelty, goes_on, 1 - goes_on])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from markova.data.arrays import Flags, Integers
-from markova.data.compiled import kernel
+from markova.data.compiled import kernel, signed
 from markova.text.dictionary import text_of
 from markova.text.segmenter.characters import Text
 
@@ -43,7 +43,7 @@ def _gather(points: Integers, ends: Flags, offsets: Integers) -> tuple[Integers,
         for at in range(3, length):
             marked[size + at], key = points[start + at], -1 - piece
         slot = (np.uint64(key) * _GOLDEN) >> np.uint64(64 - bits)
-        new = np.int64(recent[slot, 0] != key)
+        new = signed(recent[slot, 0] != key)
         numbers[piece] = recent[slot, 1] + new * (distinct - recent[slot, 1])
         recent[slot, 0], recent[slot, 1], marked[np.uint64(size + length)] = key, numbers[piece], 0
         size, distinct = size + new * (length + 1), distinct + new

@@ -106,12 +106,12 @@ def search(
         if np.int64(found + count) > room:
             room *= 2
             lasts, lengths, scores = _grown(lasts), _grown(lengths), _grown(scores)
-        for at in range(count):
-            keys[at] = _hashed(keys[at], folded[np.uint64(open_[at] + 1 - length)])
+        for item in range(count):
+            keys[item] = _hashed(keys[item], folded[np.uint64(open_[item] + 1 - length)])
         kept = _ZERO
-        for at in range(count):
-            prefetch(table, _home(table, keys[at + np.uint64(_AHEAD)]))
-            key, last = keys[at], open_[at]
+        for item in range(count):
+            prefetch(table, _home(table, keys[item + np.uint64(_AHEAD)]))
+            key, last = keys[item], open_[item]
             place, joint = _place(table, key), joints[np.uint64(last + 1 - length)]
             lasts[found], lengths[found], scores[found] = last, length, values[place + _WAYS]
             found += np.uint64((values[place + _WAYS] > -np.inf) & (joint != GLUED))
