@@ -17,6 +17,7 @@ def piped(run, monkeypatch):
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MARKOVA_CACHE_DIR", str(tmp_path))
     (tmp_path / "corpus.txt").write_text("项目 开发事件 很 多 。\n我们 讨论 <b> 开发事件\n" * 5, "utf-8")
     (tmp_path / "runs.tsv").write_text("Pinyin\tHanzi\nkai fa shi jian\t开发事件\nni hao\t你好\n", "utf-8")
     return tmp_path

@@ -47,7 +47,7 @@ def evidence(
     inside = np.ones(len(points), np.bool_)  # whether a character's word goes on
     inside[starts + lengths - 1] = False
 
-    def within_words(counts: Floats) -> Array:
+    def within_words(counts: Array) -> Array:
         return _counted(characters[:-1], characters[1:], (counts * inside)[:-1], _CHARACTERS, _CHARACTERS)
 
     shares = np.repeat(np.exp(lexicon.shares), lengths)

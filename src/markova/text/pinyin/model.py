@@ -43,7 +43,7 @@ class Candidate(NamedTuple):
     """One way to write what was typed."""
 
     text: str
-    score: float  # the log-probability of its words and of typing them so, with the words' affinities
+    score: float  # from the log-probabilities of its words and of typing them so, and the words' affinities
     words: list[str]
 
 
