@@ -172,7 +172,8 @@ def rounds() -> Iterator[str]:
             jobs = [(steps, parts, 7)] + [(count * 10, count, 12) for count in (2, many) if workers == 2]
             for size, count, iterations in jobs:
                 seconds, moved = took[workers, count] = one_round(client, count, size, iterations)
-                yield f"| {size:,} steps | {workers} | {count} | {1000 * seconds:,.0f} ms | {moved / 1000:,.0f} |"
+                cost = f"{1000 * seconds:,.0f} ms | {moved / 1000:,.0f}"
+                yield f"| {size:,} steps | {workers} | {count} | {cost} |"
     yield f"\nTwo workers are {took[1, parts][0] / took[2, parts][0]:.2f} times as fast as one.\n"
     (few, _), (lots, moved) = took[2, 2], took[2, many]
     each, step = (lots - few) / (many - 2), took[1, parts][0] / steps
@@ -191,7 +192,8 @@ def rounds() -> Iterator[str]:
 def growth() -> Iterator[str]:
     from benchmarks.scale_growth import FAMILIES, measured
 
-    yield "| job | size | time | ten times | ratio | MiB | ten times | ratio |\n|---|--:|--:|--:|--:|--:|--:|--:|"
+    yield "| job | size | time | ten times | ratio | MiB | ten times | ratio |"
+    yield "|---|--:|--:|--:|--:|--:|--:|--:|"
     for name in FAMILIES:
         yield apart(measured, name)
 

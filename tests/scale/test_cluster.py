@@ -91,14 +91,19 @@ def test_bags_with_empty_partitions(client, bag_of, truth, same):
         mk.MarkovChain.fit(bag.map(len))
 
 
-def test_crf(client, bag_of, truth, same):
+@pytest.mark.parametrize("part", [200, 2**18])
+def test_crf(part, client, bag_of, truth, same, monkeypatch):
     states, values = truth.simulate(12, count=60, seed=0)
-    features = [[{"level": str(round(x)), "size": abs(x) / 5} for x in own] for own in values]
+    features = [[{"level": str(round(3 * x)), "size": abs(x) / 5} for x in own] for own in values]
     labels = [own.tolist() for own in states]
     labels[-1][-1] = 9
-    expected = mk.CRF.fit(features, labels, iterations=15)
-    bag = bag_of(features, 4)
-    same(mk.CRF.fit(bag, bag_of(labels, 4), iterations=15), expected)
+    uncut = mk.CRF.fit(features, labels, iterations=3)
+    monkeypatch.setattr("markova.hmm.crf.corpus.PART", part)
+    same(mk.CRF.fit(features, labels, iterations=3), uncut)
+    expected, bag = mk.CRF.fit(features, labels, iterations=25), bag_of(features, 7)
+    found = mk.CRF.fit(bag, bag_of(labels, 7), iterations=25)
+    same(found, expected)
+    assert (found.weights != expected.weights).nnz == 0  # to the bit, or a longer descent would drift apart
     same(expected.log_likelihood(bag, bag_of(labels, 3)), expected.log_likelihood(features, labels))
     same(expected.decode(bag), expected.decode(features))
     with pytest.raises(mk.InputError, match="60 sequences, but labels for 59"):

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from markova.chain.tallies import Coded, tallied
-from markova.data.arrays import Flags, Floats, Integers, Matrix
+from markova.data.arrays import Array, Flags, Floats, Integers, Matrix
 from markova.data.errors import InputError, quoted
 from markova.data.fitting import Fitting
 from markova.data.labels import Labels
@@ -99,7 +99,7 @@ def count(data: Parted, states: Labels, end: int | None, absorbing: Integers) ->
     return counts, firsts / firsts.sum() if begun > 1 and not data.single and firsts.any() else None
 
 
-def _statistics(states: Labels, absorbing: Integers, part: Coded) -> tuple[Matrix, Floats, int]:
+def _statistics(states: Labels, absorbing: Integers, part: Coded) -> tuple[Matrix, Array, int]:
     (data, codes, end, _), size, weights = part, len(states), part.data.weights
     counts, filled = count_pairs(codes, data.offsets, size, weights), np.flatnonzero(data.lengths)
     if len(absorbing) and (counts[absorbing] != 0).sum() > np.count_nonzero(counts.diagonal()[absorbing]):

@@ -39,7 +39,7 @@ def tallied(
     befores, ends = [_NONE] * parts, [end] * parts
     if data.single and parts > 1:
         befores = list(_carried(data.parts.each(partial(_tail, states, memory)), memory))
-        ends = [None] * (parts - 1) + [end]
+        ends = [end if at == parts - 1 else None for at in range(parts)]
     return data.parts.total(partial(_count, states, count), add, befores, ends)
 
 

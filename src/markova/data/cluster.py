@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import is_dataclass
+from functools import partial
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -41,8 +42,17 @@ class OnDask(Parts[T]):
     def then(self, function: Callable[..., R], *extras: Iterable[Any]) -> "Parts[R]":
         return OnDask(_kept(self._tasks(_literal(function), extras)))
 
-    def merged(self, join: Callable[[list[T]], R]) -> "Parts[R]":
-        return OnDask(_kept([_task(_join, _Box(join), *self._pieces)]))
+    def regrouped(
+        self, join: Callable[..., R], groups: Iterable[Iterable[int]], *extras: Iterable[Any]
+    ) -> "Parts[R]":
+        return OnDask(
+            _kept(
+                [
+                    _task(_join, _Box(partial(_with_more, join, more)), *self.only(group)._pieces)
+                    for group, *more in zip(groups, *extras, strict=False)
+                ]
+            )
+        )
 
     def _tasks(self, function: Any, extras: Sequence[Iterable[Any]]) -> list[Any]:
         columns = [own._pieces if isinstance(own, OnDask) else map(_Box, own) for own in extras]
@@ -137,6 +147,10 @@ def _call(function: _Box, *arguments: Any) -> _Box:
 
 def _join(function: _Box, *values: Any) -> _Box:
     return _call(function, list(map(_opened, values)))
+
+
+def _with_more(function: Callable[..., R], more: list[Any], pieces: list[Any]) -> R:
+    return function(pieces, *more)
 
 
 def _task(function: Callable[..., _Box], *arguments: Any) -> Any:

@@ -21,9 +21,11 @@ R = TypeVar("R")
 
 PARTITION = 2**40  # the number of a Dask partition's first row or item is its own times this
 MOST_GATHERED = 100_000_000  # steps
+_GLANCE = 10_000  # cells
 
 
-class Rows(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Rows:
     """Each step's row in the source. Called with a step, it gives that place for messages."""
 
     numbers: Integers
@@ -214,7 +216,7 @@ class Parted(Sequences):
 
     @cached_property
     def _uncut(self) -> "Parted":
-        return self.moved(self.parts.merged(_end_to_end))
+        return self.moved(self.parts.regrouped(_end_to_end, [range(len(self.parts))]))
 
     @cached_property
     def _sizes(self) -> tuple[int, int]:
@@ -259,14 +261,22 @@ def _in_partition(where: Callable[[int], str], number: int, step: int) -> str:
 
 
 def _compact(column: Column) -> Any:
-    """Plain numbers as an array, which can be mapped from disk, and a series without its index."""
+    """Plain numbers as an array, which can be mapped from disk, and text that repeats as codes."""
     cells = column.cells
+    if not library(cells):
+        return cells
+    import polars as pl
+
     if library(cells) == "pandas":
-        plain = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iubf"
-        return np.array(cells) if plain else cells.reset_index(drop=True)
-    if library(cells) == "polars" and not column.typed and not cells.has_nulls():
-        return cells.to_numpy(writable=True) if cells.dtype.is_float() or cells.dtype.is_integer() else cells
-    return cells
+        if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iubf":
+            return np.array(cells)
+        if not str(cells.dtype).startswith("str"):
+            return cells.reset_index(drop=True)
+        cells = pl.from_pandas(cells)
+    if cells.dtype == pl.String and 2 * cells.head(_GLANCE).n_unique() < min(len(cells), _GLANCE):
+        return cells.cast(pl.Categorical(pl.Categories.random()))
+    plain = (cells.dtype.is_float() or cells.dtype.is_integer()) and not cells.has_nulls()
+    return cells.to_numpy(writable=True) if plain and not column.typed else cells
 
 
 def _end_to_end(parts: list[Part]) -> Part:
@@ -274,7 +284,8 @@ def _end_to_end(parts: list[Part]) -> Part:
     where = partial(_in_piece, offsets, [part.columns[0].where for part in parts])
 
     def joined(pieces: tuple[Column, ...]) -> Column:
-        cells = [piece.cells for piece in pieces]
+        worded = str(pieces[0].cells.dtype).startswith(("Categorical", "String"))
+        cells = [piece.text() if worded or piece.typed else piece.cells for piece in pieces]
         if homes := set(map(library, cells)) - {""}:
             from markova.data.grouping import concatenated
 

@@ -5,6 +5,7 @@ not know whether the pieces are in memory, on disk or on a cluster.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from typing import Any, Generic, Self, TypeVar
 
 from markova.data.progress import progress
@@ -36,9 +37,11 @@ class Parts(Generic[T]):
         """Those results as new pieces, which stay where they were made."""
         return Parts(self._results(function, extras))
 
-    def merged(self, join: Callable[[list[T]], R]) -> "Parts[R]":
-        """One piece, made of all."""
-        return Parts([join(self.each(lambda piece: piece))])
+    def regrouped(
+        self, join: Callable[..., R], groups: Iterable[Iterable[int]], *extras: Iterable[Any]
+    ) -> "Parts[R]":
+        """A new piece for each group of these, which `join` makes from a list of them."""
+        return Parts(map(join, (self.only(group).each(lambda piece: piece) for group in groups), *extras))
 
     def only(self, numbers: Iterable[int]) -> Self:
         """These pieces."""
@@ -57,6 +60,9 @@ class OnDisk(Parts[T]):
         from markova.data.shelf import Shelf
 
         return cls(map(Shelf().put, values))
+
+    def each(self, function: Callable[..., R], *extras: Iterable[Any]) -> list[R]:
+        return list(map(deepcopy, self._results(function, extras)))  # a view would keep its piece in memory
 
     def then(self, function: Callable[..., R], *extras: Iterable[Any]) -> "Parts[R]":
         with progress("Preparing", len(self)) as advance:

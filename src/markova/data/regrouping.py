@@ -52,7 +52,7 @@ def parted(source: Any, roles: Roles, spaces: bool, whole: Callable[[], Sequence
         raise InputError(f"{reading.source or 'The frame'} has no rows.")
     worded = np.array([survey.worded for survey in surveys])
     if (worded != worded[0]).any():  # whether 7 is a number is for the whole column to say
-        parts = parts.then(partial(_worded, worded.any(axis=0).tolist()))
+        parts = parts.then(partial(_worded, [bool(flags.any()) for flags in worded.T]))
     data = Parted(parts, roles.id is None and roles.steps is None, whole)
     rising = all(a.times is None or a.times[1] <= b.times[0] for a, b in pairwise(surveys))
     return data if not data.single or (rising and roles.weight is None) else data.whole()

@@ -28,7 +28,7 @@ class Shelf:
         frame = pickle.dumps(value, 5, buffer_callback=buffers.append)
         spans = []
         try:
-            for piece in (frame, *(buffer.raw() for buffer in buffers)):
+            for piece in [memoryview(frame), *(buffer.raw() for buffer in buffers)]:
                 self._file.write(bytes(-self._file.tell() % _ALIGNMENT))
                 spans.append((self._file.tell(), self._file.write(piece)))
             self._file.flush()

@@ -57,7 +57,10 @@ def total_grams(parts: list[list[Grams]]) -> list[Grams]:
     counts = np.sum([part[0].counts for part in parts], axis=0, dtype=np.int64)
     if counts.max() > MOST:
         raise InputError(f"A token occurs {counts.max():,} times, and the limit is {MOST:,}.")
-    totals, places = [parts[0][0]._replace(counts=counts.astype(np.int32))], [parts[0][0].codes] * len(parts)
+    totals, places = (
+        [parts[0][0]._replace(counts=np.asarray(counts, np.int32))],
+        [parts[0][0].codes] * len(parts),
+    )
     for level in list(zip(*parts, strict=True))[1:]:
         bounds = np.cumsum([0, *(len(grams.codes) for grams in level)])
         if bounds[-1] > MOST:

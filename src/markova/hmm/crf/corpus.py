@@ -1,5 +1,6 @@
 """Labelled sequences in parts: one in memory, or a Dask bag's partitions, which stay on their workers."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,14 +12,17 @@ import numpy as np
 
 from markova.data.arrays import Flags, Integers
 from markova.data.encoding import recode, united
-from markova.data.errors import InputError, counted
+from markova.data.errors import InputError
 from markova.data.labels import Labels
+from markova.data.parallel import spans
 from markova.data.parts import Parts, is_dask
 from markova.hmm.crf.features import Features, as_sequences, numbered
-from markova.hmm.crf.labelling import check_allowed, coded_labels
+from markova.hmm.crf.labelling import check_allowed, coded_labels, label_rows
 from markova.hmm.crf.training import Examples
 
-Pair = tuple[list[Any], Any]  # sequences of steps, and their labels
+Pair = tuple[list[Any], list[Any]]  # sequences of steps, and their labels
+
+PART = 2**18  # the fewest steps that repay a gradient of their own
 
 
 class Numbered(NamedTuple):
@@ -34,7 +38,7 @@ class Corpus:
     """Labelled sequences in parts. Features are numbered as they first appear, however the data is cut."""
 
     def __init__(self, features: Any, labels: Any, states: Labels | None) -> None:
-        pairs, self._firsts = paired(features, labels)
+        pairs, self._firsts = _recut(*paired(features, labels))
         self._parts = pairs.then(partial(_numbered, states), self._firsts)
         surveys = self._parts.each(_survey)
         self.names, found, self.steps = surveys[0] if len(surveys) == 1 else _together(surveys)
@@ -58,7 +62,7 @@ def bagged(features: Any) -> tuple[Parts[list[Any]], list[int]]:
     """A bag's partitions of sequences, and the number of each one's first; the last is the total."""
     from markova.data.cluster import OnDask
 
-    parts = OnDask.of(features).then(list)
+    parts: Parts[list[Any]] = OnDask.of(features).then(list)
     return parts, np.cumsum([0, *parts.each(len)]).tolist()
 
 
@@ -66,16 +70,43 @@ def paired(features: Any, labels: Any) -> tuple[Parts[Pair], list[int]]:
     """Parts of sequences with their labels, and the number of each one's first sequence."""
     if not is_dask(features):
         sequences, single = as_sequences(features)
-        return Parts([(sequences, [labels] if single else labels)]), [0]
+        return Parts([(sequences, label_rows([labels] if single else labels, len(sequences)))]), [0]
     parts, firsts = bagged(features)
     if is_dask(labels):
         theirs, starts = bagged(labels)
         if starts == firsts:
             return parts.then(_pair, theirs), firsts[:-1]  # type: ignore[arg-type]
-    rows = list(labels) if np.iterable(labels) and not isinstance(labels, str) else []
-    if len(rows) != firsts[-1]:
-        raise InputError(f"There are {counted(firsts[-1], 'sequence')}, but labels for {len(rows):,}.")
+    rows = label_rows(labels, firsts[-1])
     return parts.then(_pair, [rows[a:b] for a, b in pairwise(firsts)]), firsts[:-1]
+
+
+def _recut(pairs: Parts[Pair], firsts: list[int]) -> tuple[Parts[Pair], list[int]]:
+    """Cut by the data's size alone, wherever it is.
+
+    L-BFGS magnifies a difference in rounding until it shows in the weights, so every sum must be the same.
+    """
+    steps = np.cumsum([0, *chain.from_iterable(pairs.each(_lengths))])
+    cuts = [*np.unique(steps.searchsorted([start for start, _ in spans(steps[-1], PART, 2**20)])).tolist()]
+    cuts = [cut for cut in cuts if cut < len(steps) - 1] or [0]
+    if cuts == firsts:
+        return pairs, firsts
+    groups, slices = [], []
+    for start, stop in pairwise([*cuts, len(steps) - 1]):
+        group = range(bisect_right(firsts, start) - 1, bisect_right(firsts, max(stop - 1, start)))
+        groups.append(group)
+        slices.append([slice(max(start - firsts[at], 0), stop - firsts[at]) for at in group])
+    return pairs.regrouped(_sliced, groups, slices), cuts
+
+
+def _lengths(pair: Pair) -> list[int]:
+    return list(map(len, pair[0]))
+
+
+def _sliced(pairs: list[Pair], slices: list[slice]) -> Pair:
+    sequences, labels = (
+        [item for pair, own in zip(pairs, slices, strict=True) for item in pair[side][own]] for side in (0, 1)
+    )
+    return sequences, labels
 
 
 def _pair(sequences: list[Any], labels: list[Any]) -> Pair:
@@ -127,4 +158,4 @@ def counting_from(first: int) -> Iterator[None]:
     except InputError as error:
         if not first:
             raise
-        raise InputError(f"{error} (Sequence 0 is here the bag's sequence {first:,}.)") from None
+        raise InputError(f"{error} (Sequence 0 is here sequence {first:,} of all.)") from None

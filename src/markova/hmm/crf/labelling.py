@@ -11,17 +11,23 @@ from markova.data.errors import InputError, counted, quoted
 from markova.data.labels import Labels
 
 
-def coded_labels(
-    labels: Any, lengths: list[int], known: Labels | None = None, noun: str = "label"
-) -> tuple[Integers, Labels]:
-    """The codes of a label for each step of sequences of these lengths."""
+def label_rows(labels: Any, sequences: int, noun: str = "label") -> list[Any]:
+    """The labels of each of so many sequences."""
     if isinstance(labels, str) or not np.iterable(labels):
         raise InputError(
             f"The {noun}s must be a list with a list of them for each sequence, not {quoted(labels)}."
         )
-    rows = [list(row) if np.iterable(row) else [row] for row in labels]
-    if len(rows) != len(lengths):
-        raise InputError(f"There are {counted(len(lengths), 'sequence')}, but {noun}s for {len(rows):,}.")
+    rows = list(labels)
+    if len(rows) != sequences:
+        raise InputError(f"There are {counted(sequences, 'sequence')}, but {noun}s for {len(rows):,}.")
+    return rows
+
+
+def coded_labels(
+    labels: Any, lengths: list[int], known: Labels | None = None, noun: str = "label"
+) -> tuple[Integers, Labels]:
+    """The codes of a label for each step of sequences of these lengths."""
+    rows = [list(row) if np.iterable(row) else [row] for row in label_rows(labels, len(lengths), noun)]
     for number, (row, length) in enumerate(zip(rows, lengths, strict=True)):
         if len(row) != length:
             raise InputError(

@@ -155,7 +155,12 @@ def _seen_together(size: int, parts: list[Seen]) -> Seen:
     joined = np.concatenate(states)
     firsts = np.sort(np.unique(features * size + joined, return_index=True)[1])
     kept = firsts[np.argsort(features[firsts], kind="stable")]
-    return np.searchsorted(features[kept], np.arange(len(starts[0]))), joined[kept], sum(squares), sum(pairs)
+    return (
+        np.searchsorted(features[kept], np.arange(len(starts[0]))),
+        joined[kept],
+        summed(list(squares)),
+        summed(list(pairs)),
+    )
 
 
 def _beside(pattern: Pattern, examples: Examples) -> tuple[Examples, Pattern]:

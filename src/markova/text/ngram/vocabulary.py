@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markova.data.arrays import Floats, Integers
+from markova.data.arrays import Array, Integers
 from markova.data.compiled import kernel
 from markova.data.errors import InputError
 from markova.data.labels import Labels, natural_order
@@ -72,7 +72,7 @@ class Vocabulary:
             )
         return Marked(codes[: offsets[-1]], offsets)
 
-    def _counts(self, sentences: Sentences) -> Floats:
+    def _counts(self, sentences: Sentences) -> Array:
         own = np.bincount(sentences.codes, minlength=len(sentences.found))
         return np.bincount(self.find(sentences.found), own, len(self))
 
