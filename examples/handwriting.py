@@ -1,7 +1,7 @@
 """Classify handwritten digits from the strokes of the pen.
 
-    python examples/handwriting.py [FOLDER]                  digits that this script writes itself
-    python examples/handwriting.py FOLDER TRAIN TEST         files in UNIPEN's format, such as UCI's pen digits
+    python examples/handwriting.py [FOLDER]            digits that this script writes itself
+    python examples/handwriting.py FOLDER TRAIN TEST   files in UNIPEN's format, such as UCI's pen digits
 
 It writes handwriting.html to the folder.
 """
@@ -33,15 +33,14 @@ STYLES = {
 
 
 def features(strokes):
-    """Evenly spaced points along the pen's way, in a unit square, each with the direction it moves in."""
+    """Evenly spaced points along the pen's way, in a unit square, each with the share of the way so far."""
     path = np.vstack(strokes).astype(float)
     sides = np.ptp(path, axis=0)
     path = (path - path.min(axis=0) - sides / 2) / np.maximum(sides, max(sides.max() / 3, 1e-9))
     travelled = np.append(0, np.cumsum(np.hypot(*np.diff(path, axis=0).T)))
     marks = np.linspace(0, travelled[-1], POINTS)
     points = np.column_stack([np.interp(marks, travelled, column) for column in path.T])
-    moves = np.gradient(points, axis=0)
-    return np.hstack([points, moves / np.maximum(np.hypot(*moves.T), 1e-9)[:, None]])
+    return np.column_stack([points, np.linspace(0, 1, POINTS)])
 
 
 def read_unipen(path):
@@ -75,16 +74,15 @@ def written(count, seed):
 
 
 def classifier():
-    return mk.SequenceClassifier(states=8, components=1)
+    return mk.SequenceClassifier(states=10, components=1)
 
 
 def main(folder=".", train=None, test=None):
     digits, labels = read_unipen(train) if train else written(1500, seed=0)
     others, answers = read_unipen(test) if test else written(500, seed=1)
     model, unseen = classifier().fit(list(map(features, digits)), labels), list(map(features, others))
-    print(
-        f"Trained on {len(digits):,} digits, it reads {model.score(unseen, answers):.1%} of {len(others):,} others."
-    )
+    right = model.score(unseen, answers)
+    print(f"Trained on {len(digits):,} digits, it reads {right:.1%} of {len(others):,} others.")
     mk.report(model, page := Path(folder) / "handwriting.html", data=(unseen, answers))
     print(f"Wrote {page}")
 

@@ -1,4 +1,4 @@
-"""`SequenceClassifier`: one HMM for each class, as a scikit-learn estimator that does not need scikit-learn."""
+"""`SequenceClassifier`: one HMM for each class, as an estimator that scikit-learn can use."""
 
 from dataclasses import replace
 from numbers import Real
@@ -140,7 +140,7 @@ class SequenceClassifier(Model):
         return special.log_softmax(joint, axis=1)
 
     def predict_proba(self, sequences: Any) -> Floats:
-        """Each class's probability, in the order of `classes_`. As models simplify, it errs towards certainty."""
+        """Each class's probability, in the order of `classes_`. It errs towards certainty."""
         return np.exp(self.predict_log_proba(sequences))
 
     def predict(self, sequences: Any) -> Array:

@@ -64,7 +64,7 @@ def page(classifier: SequenceClassifier, data: Any) -> Page:
         pairs = Counter(zip(found.take(codes).tolist(), given, strict=True))
         wrong = Counter({pair: times for pair, times in pairs.items() if pair[0] != pair[1]})
         said[:0] = [
-            f"It classifies {percent(1 - wrong.total() / len(given))} of {counted(len(given), 'sequence')} rightly."
+            f"It gets {percent(1 - wrong.total() / len(given))} of {counted(len(given), 'sequence')} right."
         ] + [
             f"Its commonest mistake is {quoted(answer)} for {quoted(right)}, {counted(times, 'time')}."
             for (right, answer), times in wrong.most_common(1)

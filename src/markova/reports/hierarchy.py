@@ -37,7 +37,8 @@ def page(model: HierarchicalHMM, data: Any) -> Page:
         longest, shown = ending[steps[ending].argmax()], ending[:_MOST_BARS]
         said.insert(
             0,
-            f"The longest child to end is {quoted(model.states[longest])}, after {number(steps[longest], 3)} steps on average.",
+            f"The child that runs longest is {quoted(model.states[longest])}, "
+            f"at {number(steps[longest], 3)} steps on average.",
         )
         blocks.append(
             bar_plot("durations", "How many steps each child runs", model.states[shown], steps[shown])
@@ -46,7 +47,8 @@ def page(model: HierarchicalHMM, data: Any) -> Page:
     if data is not None and (sequences := model._sequences(data)).steps:
         said.append(
             f"The data's {counted(sequences.steps, 'step')} have the log-likelihood "
-            f"{model.log_likelihood(sequences):,.2f}, and fall into {counted(len(model.segments(sequences)), 'segment')}."
+            f"{model.log_likelihood(sequences):,.2f}, "
+            f"and fall into {counted(len(model.segments(sequences)), 'segment')}."
         )
         levels = [level for level in range(min(model.depth, _MOST_LEVELS)) if len(model.labels(level)) <= 300]
         sections.insert(0, Section("The data", [_timeline(model, sequences, level) for level in levels]))

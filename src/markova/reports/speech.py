@@ -68,8 +68,8 @@ def findings(recognizer: Recognizer, heard: Heard) -> list[str]:
         counted(figures[f"{kind}s"], kind) for kind in ("substitution", "deletion", "insertion")
     )
     said = [
-        f"The word error is {percent(figures['word_error'])} on {counted(figures['words'], 'word')}: {kinds}.",
-        f"It gets {figures['recordings_right']:,} of {counted(figures['recordings'], 'recording')} wholly right.",
+        f"Word error is {percent(figures['word_error'])} on {counted(figures['words'], 'word')}: {kinds}.",
+        f"It gets {figures['recordings_right']:,} of {counted(figures['recordings'], 'recording')} right.",
     ]
     swaps = Counter({pair: times for pair, times in pairs.items() if all(pair) and pair[0] != pair[1]})
     for (right, given), times in swaps.most_common(1):
@@ -82,14 +82,15 @@ def findings(recognizer: Recognizer, heard: Heard) -> list[str]:
 
 
 def page(recognizer: Recognizer, data: Any) -> Page:
-    """Its words. With recordings, what it hears; with a table or a pair (recordings, transcripts), its errors."""
+    """Its words; with recordings, what it hears; with a table or (recordings, transcripts), its errors."""
     from markova.reports.classifier import confusion_plot
     from markova.reports.drawing import bar_plot
 
     words = recognizer.summary()
     rarest, shown = words.sort("examples", maintain_order=True).row(0), words.head(_MOST_BARS)
     said = [
-        f"It learnt from {counted(int(words['examples'].sum()), 'spoken word')}; the rarest, {quoted(rarest[0])}, came {counted(rarest[1], 'time')}."
+        f"It learnt from {counted(int(words['examples'].sum()), 'spoken word')}; "
+        f"the rarest, {quoted(rarest[0])}, came {counted(rarest[1], 'time')}."
     ]
     lengths = bar_plot(
         "durations", "How long each word lasts, in seconds", shown["word"], shown["seconds"].to_numpy()

@@ -19,12 +19,13 @@ if TYPE_CHECKING:
 SILENCE = -1  # in place of a word's code
 MOST_ARCS = 1_000_000
 
+_FIRST = 0.25  # of the penalty, for the first word: most recordings have one, however short
 _SILENCE_ENDS = 0.1
 _LEAST_LOG = -600.0  # so that a possible word stays possible as a probability
 
 
 class Grammar(NamedTuple):
-    """An automaton that begins in context 0."""
+    """An automaton that begins in context 0, and never returns to it."""
 
     logs: Floats  # (contexts, words): the log weight of each word, or -inf
     nexts: Integers  # (contexts, words): the context after it
@@ -33,7 +34,7 @@ class Grammar(NamedTuple):
     @classmethod
     def loop(cls, words: int) -> Self:
         """Any words in any order."""
-        return cls(np.zeros((1, words)), np.zeros((1, words), np.int64), np.zeros(1))
+        return cls(np.zeros((2, words)), np.ones((2, words), np.int64), np.zeros(2))
 
     @classmethod
     def isolated(cls, words: int) -> Self:
@@ -67,7 +68,7 @@ class Grammar(NamedTuple):
         for node in nodes:
             if len(nodes) * len(codes) > MOST_ARCS:
                 raise InputError(
-                    f"The language model gives these words over {MOST_ARCS:,} moves. Lower its order, or prune it."
+                    f"The language model has over {MOST_ARCS:,} moves. Lower its order, or prune it."
                 )
             chances, following = zip(*(_step(automaton, node, code) for code in [*codes, END]), strict=True)
             for new in following[:-1]:
@@ -82,13 +83,11 @@ class Grammar(NamedTuple):
 
 def leaves(sounds: Sounds) -> list[tuple[Level, Floats]]:
     """Each word's model and its exits, and then silence's."""
-    states = sounds.moves.shape[1]
-    found, labels = [], Labels.of(None, states)
+    found, labels = [], Labels.of(None, sounds.states)
     for word, moves in enumerate(sounds.moves):
-        matrix = np.sum([np.eye(states, k=jump) * moves[:, jump, None] for jump in range(3)], axis=0)
-        exits = np.append(np.zeros(states - 1), moves[-1, 1])
-        matrix = as_csr(matrix / matrix.sum(axis=1, keepdims=True))
-        found.append((Level(labels, np.eye(states)[0], matrix, first=SILENCES + word * states), exits))
+        start, within, exits = moves[-1, :-1], moves[:-1, :-1], moves[:-1, -1]
+        matrix = as_csr(within / within.sum(axis=1, keepdims=True))
+        found.append((Level(labels, start, matrix, first=SILENCES + word * sounds.states), exits))
     silence = Level(
         Labels.of(None, SILENCES), sounds.silences, as_csr(np.tile(sounds.silences, (SILENCES, 1)))
     )
@@ -106,7 +105,7 @@ def hierarchy(grammar: Grammar, sounds: Sounds, penalty: float) -> tuple[Level, 
     distinct, targets = np.unique(nexts[origins, words] * width + words, return_inverse=True)
     contexts = np.append(np.arange(count), distinct // width)
     spoken, size = np.append(np.full(count, SILENCE), distinct % width), count + len(distinct)
-    weights = np.exp(np.maximum(logs[origins, words] - penalty, _LEAST_LOG))
+    weights = np.exp(np.maximum(logs[origins, words] - penalty * np.where(origins, 1, _FIRST), _LEAST_LOG))
     onward = sparse.csr_array((weights, (origins, count + targets)), (count, size))[contexts]
     pauses = sparse.csr_array(
         (np.ones(len(distinct)), (np.arange(count, size), contexts[count:])), (size, size)

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from markova.hmm.hierarchy.model import HierarchicalHMM
     from markova.text import NGram
 
-PENALTY = 40.0
+PENALTY = 140.0
 MOST_WORDS = 1000
 
 _BATCH = 32  # recordings that are decoded together
@@ -76,8 +76,8 @@ class Recognizer(Model):
         recordings: Any,
         transcripts: Any,
         *,
-        states: int = 12,
-        components: int = 2,
+        states: int = 14,
+        components: int = 4,
         penalty: float = PENALTY,
         seed: Seed = 0,
     ) -> Self:
@@ -138,7 +138,7 @@ class Recognizer(Model):
         return texts[0] if single else texts
 
     def timings(self, recordings: Any, transcripts: Any = None, *, isolated: bool = False) -> "pl.DataFrame":
-        """A row for each word heard, with its `start` and `end` in seconds. Given transcripts, their words."""
+        """A row for each word heard, or each word of the transcripts: its `start` and `end` in seconds."""
         given, single = listed_recordings(recordings)
         if transcripts is None:
             heard = self._heard(given, isolated)
@@ -207,7 +207,7 @@ class Recognizer(Model):
         power, name = spectrum(recordings[number], number), name_of(recordings[number], number)
         if unknown := [word for word in said if word not in self._words]:
             raise InputError(f"In the transcript of {name}: {self._words.unknown(unknown[0], 'word')}")
-        _check_room(power, said, self._sounds.moves.shape[1], name)
+        _check_room(power, said, self._sounds.states, name)
         allowed = Grammar.forced(list(map(self._words.index, said)), len(self._words))
         return self._decoded([power], self._search(allowed))[0]
 
@@ -242,17 +242,20 @@ class Recognizer(Model):
         projection, silences, moves = (
             as_floats(parts[name], name) for name in ("projection", "silences", "moves")
         )
-        counts, states = np.asarray(parts["counts"], np.int64), moves.shape[1]
+        counts, states = np.asarray(parts["counts"], np.int64), moves.shape[1] - 1
         shapes = projection.shape, silences.shape, moves.shape, counts.shape, len(emissions)
         wanted = (
             (features.SPAN, emissions.width),
             (SILENCES,),
-            (len(words), states, 3),
+            (len(words), states + 1, states + 1),
             (len(words),),
             SILENCES + len(words) * states,
         )
         positive = (
-            (silences > 0).all() and (moves[:, :, :2] > 0).all() and (moves >= 0).all() and moves.max() < 1
+            (silences > 0).all()
+            and (moves[:, :, :-1].sum(axis=2) > 0).all()
+            and (moves >= 0).all()
+            and moves.max() <= 1
         )
         if shapes != wanted or not (positive and np.isfinite(projection).all()):
             raise InputError("its words and their models do not match")
@@ -262,8 +265,11 @@ class Recognizer(Model):
     def _headline(self) -> str:
         gaussians = counted(self._sounds.emissions.weights.shape[1], "Gaussian")
         language = "" if self._language is None else f", and a language model of order {self._language.order}"
-        states = self._sounds.moves.shape[1]
-        return f"Recognizer of {counted(len(self._words), 'word')}, each with {states} states of {gaussians}{language}"
+        states = self._sounds.states
+        return (
+            f"Recognizer of {counted(len(self._words), 'word')}, each with {states} states "
+            f"of {gaussians}{language}"
+        )
 
 
 class _Search(NamedTuple):

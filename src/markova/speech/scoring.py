@@ -1,4 +1,4 @@
-"""Word error: the fewest substitutions, deletions and insertions that turn what was said into what was heard."""
+"""Word error: the fewest substitutions, deletions and insertions between what was said and heard."""
 
 from collections import Counter
 from dataclasses import dataclass

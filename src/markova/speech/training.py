@@ -27,7 +27,12 @@ class Sounds(NamedTuple):
     projection: Floats
     emissions: GaussianMixture
     silences: Floats  # the share of each state of silence
-    moves: Floats  # (words, states, 3): the chances of staying, going on and skipping a state
+    moves: Floats  # (words, states + 1, states + 1): the last row is the start, and the last column the exits
+
+    @property
+    def states(self) -> int:
+        """How many each word has."""
+        return int(self.moves.shape[1]) - 1
 
 
 def trained(
@@ -69,7 +74,7 @@ def trained(
     totals = weights.sum(axis=1)
     emissions = GaussianMixture(weights / totals[:, None], means, covariances)
     return Sounds(
-        projection, emissions, totals[:SILENCES] / totals[:SILENCES].sum(), _moves(alignments, words, states)
+        projection, emissions, totals[:SILENCES] / totals[:SILENCES].sum(), _moves(classes, words, states)
     )
 
 
@@ -93,17 +98,18 @@ def _with_variations(
     powers: Sequence[Array], alignments: Sequence[Integers], generator: np.random.Generator
 ) -> tuple[Array, Integers]:
     """The cepstra of the recordings, of their varied copies and of some noise; and each frame's state."""
-    padded = [features.with_margins(power) for power in powers]
-    states = [np.pad(own, features.MARGIN) for own in alignments]
-    total = sum(map(len, states))
-    copies = int(np.clip(FRAMES // total, 1, 40))
-    orders = [generator.permutation(len(powers)) for _ in range(copies)]
-    frames = [
-        features.cepstra(variations.in_strings([padded[at] for at in order], generator)) for order in orders
-    ]
-    noise = features.cepstra([variations.pause(generator) for _ in range(20 + total * copies // 1000)])
-    classes = [*states, *(states[at] for order in orders for at in order), np.zeros(len(noise), np.int64)]
-    return np.concatenate([features.cepstra(padded), *frames, noise]), np.concatenate(classes)
+    frames = [features.cepstra([features.with_margins(power) for power in powers])]
+    classes = [np.pad(own, features.MARGIN) for own in alignments]
+    total, margin = len(frames[0]), np.zeros(features.MARGIN, np.int64)
+    for _ in range(copies := int(np.clip(FRAMES // total, 1, 40))):
+        padded = []
+        for number in generator.permutation(len(powers)):
+            rows = variations.paced(len(powers[number]), generator)
+            padded.append(features.with_margins(powers[number][rows]))
+            classes += [margin, alignments[number][rows], margin]
+        frames.append(features.cepstra(variations.in_strings(padded, generator)))
+    frames.append(features.cepstra([variations.pause(generator) for _ in range(20 + total * copies // 1000)]))
+    return np.concatenate(frames), np.concatenate([*classes, np.zeros(len(frames[-1]), np.int64)])
 
 
 def _mixture(x: Floats, components: int) -> GaussianMixture:
@@ -119,14 +125,16 @@ def _mixture(x: Floats, components: int) -> GaussianMixture:
     return mixture
 
 
-def _moves(alignments: Sequence[Integers], words: int, states: int) -> Floats:
-    """How often each state stayed, went on and skipped. From a word's last state, going on ends the word."""
-    path = np.concatenate([part for own in alignments for part in (own, [0])])
-    here, there = path[:-1][path[:-1] > 0] - 1, path[1:][path[:-1] > 0] - 1
-    jumps = np.where((there >= here) & (there // states == here // states), there - here, 1)
-    counts = np.bincount(here * 3 + np.minimum(jumps, 2), minlength=words * states * 3).reshape(
-        words, states, 3
-    )
-    smoothed = counts + np.array([2, 1, 0.2])
-    smoothed[:, -2:, 2] = 0
-    return smoothed / smoothed.sum(axis=2, keepdims=True)
+def _moves(path: Integers, words: int, states: int) -> Floats:
+    """Counted in the frames' states, which begin and end in silence."""
+    here, there = path[:-1] - 1, path[1:] - 1
+    within = (here >= 0) & (there >= here) & (there // states == here // states)
+    counts = np.zeros((words, states + 1, states + 1))
+    targets = np.where(within, there % states, states)
+    np.add.at(counts, (here[here >= 0] // states, here[here >= 0] % states, targets[here >= 0]), 1)
+    begun = there[(there >= 0) & ~within]
+    np.add.at(counts, (begun // states, states, begun % states), 1)
+    imagined = 2 * np.eye(states + 1) + np.eye(states + 1, k=1) + 0.2 * np.eye(states + 1, k=2)
+    imagined[-1] = np.eye(states + 1)[0]
+    counts += imagined
+    return counts / counts.sum(axis=2, keepdims=True)

@@ -51,7 +51,7 @@ def read_transcripts(
     texts = table.column(text) if text else table.find(*_TEXTS)
     if files is None or texts is None:
         raise InputError(
-            f"The table needs a header with the columns 'file' and 'transcript', but has {listed(table.names)}. "
+            f"The table needs the columns 'file' and 'transcript', but has {listed(table.names)}. "
             "Rename them, or name them with audio and text."
         )
     folder = as_path(source).parent if isinstance(source, str | PathLike) else Path()

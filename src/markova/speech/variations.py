@@ -1,6 +1,6 @@
 """Training recordings as other people, microphones and rooms would have made them.
 
-A few speakers cannot show what may vary. Their copies do, and frame t of a copy is frame t of its original.
+A few speakers cannot show what may vary. Their copies do, and each frame of a copy keeps its state.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import signal
 
-from markova.data.arrays import Array
+from markova.data.arrays import Array, Integers
 from markova.speech.audio import BANDS, RATE, bands_of
 from markova.speech.features import with_margins
 
@@ -20,6 +20,9 @@ STRESS = 1.5  # that of a slow swell in log power
 GAIN = 1.5  # that of the log power of a whole recording
 ECHO = 0.3  # the most power that comes back, as a share
 JOINED = 0.4  # the share of copies that follow another
+PACE = 0.2  # the deviation of the log duration
+CLIPPED = 0.15  # the share of copies that lose their beginning, and that lose their end
+CUT = 0.3  # the most that they lose, as a share
 NOISY = 0.6  # the share of copies that get noise
 SNR = (8, 40)  # its range in decibels below the peak
 
@@ -30,6 +33,13 @@ _WAVES = (
 _SHIFTS = 14.5 * (
     1 - np.exp(-(_PLACES + 2) / 14.5)
 )  # bands moved by a unit of log frequency, on the mel scale
+
+
+def paced(frames: int, generator: np.random.Generator) -> Integers:
+    """Which frames a copy has: it is faster or slower, and a few are cut off early or late."""
+    first, last = (generator.uniform(0, CUT) * (generator.random() < CLIPPED) for _ in range(2))
+    count = max(round(frames * (1 - first - last) * np.exp(generator.normal(0, PACE))), 1)
+    return np.linspace(first * (frames - 1), (1 - last) * (frames - 1), count).round().astype(np.int64)
 
 
 def varied(power: Array, generator: np.random.Generator) -> Array:

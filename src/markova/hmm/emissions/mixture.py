@@ -68,7 +68,7 @@ class GaussianMixture(Elliptical):
         return self.updated((shares.sum(axis=0), self._moments(x, shares.reshape(len(x), -1))))
 
     def split(self, components: int) -> Self:
-        """With so many components, at most twice as many: each state's heaviest part along their long axes."""
+        """With up to twice as many components: each state's heaviest are parted along their long axes."""
         weights = self._values["weights"]
         states, have = weights.shape
         parents = np.argsort(-weights, axis=1, kind="stable")[:, : components - have]

@@ -491,7 +491,7 @@ def _checked_exits(label: Any, child: Any, given: Any) -> Floats:
     exits = as_floats(given if named is None else named, f"The exits of child {quoted(label)}")
     if exits.shape not in ((), (count,)):
         raise InputError(
-            f"Child {quoted(label)} has {counted(count, 'state')}, but its exits have the shape {exits.shape}."
+            f"Child {quoted(label)} has {counted(count, 'state')}, but exits of the shape {exits.shape}."
         )
     if not ((exits >= 0) & (exits <= 1)).all():
         raise InputError(

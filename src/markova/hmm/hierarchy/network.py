@@ -134,7 +134,7 @@ class Network:
         return transitions.values[0] * slopes[transitions.sources, transitions.targets]
 
     def used(self, firsts: Floats, counts: Floats) -> Floats:
-        """How often each parameter was used, from how often each state came first and each entry was taken."""
+        """How often each parameter was used, from the counts of first states and of entries."""
         users = np.concatenate([self._descents.ravel(), *self._factors])
         return np.bincount(users, np.r_[firsts.repeat(self.depth), counts, counts], len(self.parameters))
 

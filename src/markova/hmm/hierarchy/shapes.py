@@ -55,8 +55,9 @@ def shape_of(shape: Any, paths: Iterable[tuple[Any, ...]]) -> Shape:
         tree = _ended(tree, {} if shape is None else _spelled_out(as_count(shape, "shape", 1), 1))
     if not all(tree.values()) or not tree:
         raise InputError(
-            "A hierarchy has two levels or more. Give a shape such as (2, 3), for two children of three states; "
-            "or labels and the number of states under each; or data whose steps are paths, such as ('commute', 'walk')."
+            "A hierarchy has two levels or more. Give a shape such as (2, 3), for two children of three "
+            "states; or labels and the number of states under each; or data whose steps are paths, "
+            "such as ('commute', 'walk')."
         )
     return tree
 
@@ -75,7 +76,7 @@ def network_of(shape: Shape) -> Network:
             return Level(labels, start, as_csr(np.tile(start, (count, 1))), first=states - count)
         if not all(tree.values()):
             raise InputError(
-                f"Among {listed(tree)}, some have a level below them and some have none. Give each at least one state."
+                f"Among {listed(tree)}, only some have a level below them. Give each at least one state."
             )
         _check_states(count)
         children = tuple(map(level, tree.values()))
