@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 TONE_ERROR = 0.15
 
 _RECIPE = 1  # raise it with any change to how the default is built, so that cached copies are not used
-_BEAM, _WIDTH = 12, 10.0
+_BEAM, _WIDTH = 8, 8.0
 _WIDEST = 2000  # the beam, when the usual one yields too few candidates
 _BATCH = 256
 _TRIES = 200  # paths to look through for each candidate, since many cut the same text into other words
