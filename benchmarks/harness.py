@@ -14,10 +14,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.targets import verdict
+
 SHARED = Path(__file__).parents[2] / "shared" / "data"
-HEADER = (
-    "| job | Markova | peer | its time | ratio (range) | peak MiB, ours / its |\n|---|--:|---|--:|--:|--:|"
-)
+HEADER = """\
+| job | Markova | peer | its time | ratio (range) | target | peak MiB, ours / its |
+|---|--:|---|--:|--:|--:|--:|"""
 
 _SAMPLE = 0.05  # quicker calls are repeated to fill this many seconds
 _BUDGET = 4.0  # the seconds for all rounds of a job, as long as three rounds fit in twice that
@@ -63,6 +65,7 @@ class Row(NamedTuple):
             self.peer,
             _spelled(median(self.theirs)),
             spread,
+            verdict(self.job, self.peer, self.ratio),
             memory,
         ]
         return f"| {' | '.join(cells)} |"
