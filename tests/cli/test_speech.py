@@ -22,7 +22,7 @@ def table(tmp_path, monkeypatch):
 
 def test_train_recognise_and_score(run, table, tmp_path):
     model, files = tmp_path / "m.mk", [tmp_path / "audio" / f"{number}.wav" for number in (24, 25)]
-    mk.text.NGram.fit(["hop rise", "fall", "rise", "hop"], order=2).write(tmp_path / "lm.arpa")
+    mk.text.NGram.fit([["hop", "rise"], ["fall"], ["rise"], ["hop"]], order=2).write(tmp_path / "lm.arpa")
     options = "--states", 6, "--language", tmp_path / "lm.arpa", "--test", table, "--save", model, "--json"
     trained = run("speech", "train", table, *options).json
     assert (trained["vocabulary"], trained["words"], trained["word_error"]) == (

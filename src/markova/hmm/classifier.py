@@ -63,7 +63,6 @@ class SequenceClassifier(Model):
     """
 
     kind = "SequenceClassifier"
-    __setattr__ = object.__setattr__  # scikit-learn's estimators change in place
 
     def __init__(
         self,
@@ -181,6 +180,9 @@ class SequenceClassifier(Model):
             raise InputError(f"Unknown setting {listed(unknown)}. Choose from {listed(_SETTINGS, most=20)}.")
         vars(self).update(settings)
         return self
+
+    def __setattr__(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)  # unlike other models, an estimator changes in place
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "models_")

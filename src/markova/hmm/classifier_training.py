@@ -78,7 +78,8 @@ def trained(recipe: Recipe, data: Observed, generator: np.random.Generator) -> t
 def with_deltas(x: Floats, offsets: Integers) -> Floats:
     """Each step beside its change from the step before, which is 0 at the start of a sequence."""
     changes = np.diff(x, axis=0, prepend=x[:1])
-    changes[offsets[:-1][np.diff(offsets) > 0]] = 0
+    firsts = offsets[:-1][np.diff(offsets) > 0]
+    changes[firsts] = np.where(np.isnan(x[firsts]), np.nan, 0)
     return np.hstack([x, changes])
 
 

@@ -13,7 +13,7 @@ CEPSTRA = 13
 REACH = 5  # frames of context on each side
 SPAN = (2 * REACH + 1) * CEPSTRA
 MARGIN = REACH + 1  # frames of silence put around each recording, so that its ends look like pauses
-DIMENSIONS = 32
+DIMENSIONS = 40
 
 FLOOR = 1e-6  # of the level: anything fainter sounds the same as no sound at all
 _NEARBY = 81  # frames

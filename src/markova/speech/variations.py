@@ -21,8 +21,6 @@ GAIN = 1.5  # that of the log power of a whole recording
 ECHO = 0.3  # the most power that comes back, as a share
 JOINED = 0.4  # the share of copies that follow another
 PACE = 0.2  # the deviation of the log duration
-CLIPPED = 0.15  # the share of copies that lose their beginning, and that lose their end
-CUT = 0.3  # the most that they lose, as a share
 NOISY = 0.6  # the share of copies that get noise
 SNR = (8, 40)  # its range in decibels below the peak
 
@@ -36,10 +34,9 @@ _SHIFTS = 14.5 * (
 
 
 def paced(frames: int, generator: np.random.Generator) -> Integers:
-    """Which frames a copy has: it is faster or slower, and a few are cut off early or late."""
-    first, last = (generator.uniform(0, CUT) * (generator.random() < CLIPPED) for _ in range(2))
-    count = max(round(frames * (1 - first - last) * np.exp(generator.normal(0, PACE))), 1)
-    return np.linspace(first * (frames - 1), (1 - last) * (frames - 1), count).round().astype(np.int64)
+    """Which frames a faster or slower copy has."""
+    count = max(round(frames * np.exp(generator.normal(0, PACE))), 1)
+    return np.linspace(0, frames - 1, count).round().astype(np.int64)
 
 
 def varied(power: Array, generator: np.random.Generator) -> Array:

@@ -75,11 +75,11 @@ class GaussianMixture(Elliptical):
         units = np.arange(states)[:, None] * have + np.hstack(
             [np.tile(np.arange(have), (states, 1)), parents]
         )
-        # Lengths are measured in floors, so that the columns' units do not choose the axis.
-        scales = np.sqrt(self.floors)
-        roots = self._roots / scales[:, :, None]
-        sizes, axes = np.linalg.eigh(roots @ roots.swapaxes(1, 2))
-        reach = 0.5 * np.sqrt(sizes[:, -1:]) * axes[:, :, -1] * scales
+        reach = 0.5 * np.sqrt(self.variances)
+        if self.correlated:  # lengths are measured in floors, so that the columns' units do not count
+            scales = np.sqrt(self.floors)
+            sizes, axes = np.linalg.eigh(self.spreads / (scales[:, :, None] * scales[:, None]))
+            reach = 0.5 * np.sqrt(sizes[:, -1:]) * axes[:, :, -1] * scales
         sides = np.zeros(units.shape)
         np.put_along_axis(sides, parents, -1, axis=1)
         sides[:, have:] = 1

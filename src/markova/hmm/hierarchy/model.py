@@ -1,7 +1,6 @@
 """`HierarchicalHMM`: a Markov chain whose states are models of their own."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
@@ -16,15 +15,13 @@ from markova.data.arrays import (
     Matrix,
     Seed,
     as_count,
-    as_floats,
     as_generator,
     frozen,
 )
-from markova.data.columns import Column
 from markova.data.display import frame_of
-from markova.data.errors import InputError, counted, listed, quoted
+from markova.data.errors import InputError, counted, quoted
 from markova.data.fitting import Fitting
-from markova.data.labels import Labels, by_label
+from markova.data.labels import Labels
 from markova.data.matrices import as_csr, as_law, as_square, check_dense_size, from_entries, stochastic
 from markova.data.model import Model
 from markova.data.sequences import Sequences
@@ -32,7 +29,7 @@ from markova.engines import trellis
 from markova.hmm import constraints
 from markova.hmm.emissions import Categorical, Emissions
 from markova.hmm.emissions.stacking import stacked, taken
-from markova.hmm.hierarchy import learning, search, shapes
+from markova.hmm.hierarchy import inputs, learning, search, shapes
 from markova.hmm.hierarchy.durations import mean_steps
 from markova.hmm.hierarchy.inference import Moves, Route
 from markova.hmm.hierarchy.network import MOST_DEPTH, Level, Network
@@ -66,11 +63,11 @@ class HierarchicalHMM(Model):
         if states is None and isinstance(children, Mapping):
             states = list(children)
         matrix, labels = as_square(transitions, states)
-        self._children = tuple(_in_order(children, labels, "children"))
+        self._children = tuple(inputs.for_each_child(children, labels, "children"))
         for label, child in zip(labels, self._children, strict=True):
             _check_child(label, child)
-        given = zip(labels, self._children, _in_order(exits, labels, "exits"), strict=True)
-        self._exits = tuple(_checked_exits(*each) for each in given)
+        given = zip(labels, self._children, inputs.for_each_child(exits, labels, "exits"), strict=True)
+        self._exits = tuple(inputs.exits_of(*each) for each in given)
         self._labels, self._sparse = labels, sparse.issparse(matrix)
         self._start, self._transitions = as_law(start, labels), as_csr(stochastic(matrix, labels))
         self._depth: int = 1 + max(getattr(child, "depth", 1) for child in self._children)
@@ -113,7 +110,7 @@ class HierarchicalHMM(Model):
         if shape is None and labels is None:
             return cls._counted(data, steps, tol)
         sequences = Sequences.of(data)
-        codes, paths = (None, []) if labels is None else _labelled(labels, sequences)
+        codes, paths = (None, []) if labels is None else inputs.labelled(labels, sequences)
         network = shapes.network_of(shapes.shape_of(shape, paths))
         size = 1 if any(paths) else network.states
         flat = HMM.fit(
@@ -159,7 +156,7 @@ class HierarchicalHMM(Model):
             learnable(sequences, self._emissions, ()),
             [fixed] if isinstance(fixed, str) else list(fixed),
         )
-        within = None if labels is None else shapes.spans_of(network, *_labelled(labels, sequences))
+        within = None if labels is None else shapes.spans_of(network, *inputs.labelled(labels, sequences))
         moves = learning.learning(network, observed, names)
         emissions = self._emissions.holding(self._emissions.domains if "emissions" in names else ())
         limits = as_count(iterations, "iterations"), constraints.tolerance(tol, observed)
@@ -345,7 +342,7 @@ class HierarchicalHMM(Model):
     def _sequences(self, data: Any) -> Sequences:
         symbols = self._emissions.labels if isinstance(self._emissions, Categorical) else None
         if symbols is not None and all(isinstance(symbol, tuple) for symbol in symbols):
-            return _as_paths(*shapes.paths_in(data))
+            return inputs.as_paths(*shapes.paths_in(data))
         return in_order(Sequences.of(data, symbols), self._columns)
 
     def _members(self) -> list[Any]:
@@ -389,7 +386,7 @@ class HierarchicalHMM(Model):
                 f"The path {quoted(min(short, key=str))} stops above the lowest level. Give it as labels=."
             )
         emissions = Categorical(np.eye(network.states), network.paths).holding({"probabilities"})
-        observed = learnable(_as_paths(given, codes, paths), emissions, ())
+        observed = learnable(inputs.as_paths(given, codes, paths), emissions, ())
         moves = learning.learning(network, observed)
         run = learning.climb(
             moves, emissions, observed, None, iterations, constraints.tolerance(tol, observed)
@@ -459,22 +456,6 @@ class HierarchicalHMM(Model):
         return line + ("; EM has not converged" if self._fitting and not self._fitting.converged else "")
 
 
-def _in_order(given: Any, labels: Labels, name: str) -> list[Any]:
-    """One item for each child, from a list, a dict by label, or for the exits one number."""
-    if isinstance(given, Mapping):
-        if set(given) != set(labels):
-            raise InputError(f"{name} has the keys {listed(given)}, but the states are {listed(labels)}.")
-        return [given[label] for label in labels]
-    if isinstance(given, Model):
-        raise InputError(f"{name} must be a list or a dict, with an item for each state.")
-    items = list(given) if np.iterable(given) else [given] * len(labels)
-    if len(items) != len(labels):
-        raise InputError(
-            f"The transitions have {counted(len(labels), 'state')}, but {name} has {len(items):,}."
-        )
-    return items
-
-
 def _check_child(label: Any, child: Any) -> None:
     if not isinstance(child, HMM | HierarchicalHMM):
         raise InputError(
@@ -484,35 +465,3 @@ def _check_child(label: Any, child: Any) -> None:
         raise InputError(
             f"Child {quoted(label)} reads covariates or earlier steps, which a hierarchy's leaves cannot."
         )
-
-
-def _checked_exits(label: Any, child: Any, given: Any) -> Floats:
-    named, count = by_label(given, child._labels), len(child.states)
-    exits = as_floats(given if named is None else named, f"The exits of child {quoted(label)}")
-    if exits.shape not in ((), (count,)):
-        raise InputError(
-            f"Child {quoted(label)} has {counted(count, 'state')}, but exits of the shape {exits.shape}."
-        )
-    if not ((exits >= 0) & (exits <= 1)).all():
-        raise InputError(
-            f"The exits of child {quoted(label)} must lie from 0 to 1, but are {quoted(exits.tolist())}."
-        )
-    return np.array(np.broadcast_to(exits, count))
-
-
-def _labelled(labels: Any, data: Sequences) -> tuple[Integers, list[tuple[Any, ...]]]:
-    given, codes, paths = shapes.paths_in(labels)
-    if not np.array_equal(given.offsets, data.offsets):
-        raise InputError(
-            f"labels must be laid out as the data is, but their lengths are {listed(given.lengths)} "
-            f"and the data's {listed(data.lengths)}."
-        )
-    return codes, paths
-
-
-def _as_paths(data: Sequences, codes: Integers, paths: list[tuple[Any, ...]]) -> Sequences:
-    """The data as one column of tuples."""
-    if len(data.columns) == 1:
-        return data
-    cells = np.fromiter([path or None for path in [*paths, ()]], object)[codes]
-    return replace(data, columns=(Column("", cells, data.where),), _block=None)

@@ -136,7 +136,8 @@ class Network:
     def used(self, firsts: Floats, counts: Floats) -> Floats:
         """How often each parameter was used, from the counts of first states and of entries."""
         users = np.concatenate([self._descents.ravel(), *self._factors])
-        return np.bincount(users, np.r_[firsts.repeat(self.depth), counts, counts], len(self.parameters))
+        uses = np.r_[firsts.repeat(self.depth), counts, counts]
+        return np.asarray(np.bincount(users, uses, len(self.parameters)), np.float64)
 
     def span(self, level: Level, part: str) -> Integers:
         """Where a level's "start" or "transitions" are among the parameters."""
@@ -195,7 +196,7 @@ class Network:
         else:
             self.paths += [(*path, label) for label in level.labels]
             self._descents[ins, depth], self.columns[ins] = start, level.first + np.arange(count)
-        entries, going = [], np.full(count, _ONE)
+        entries, going = list[Any](), np.full(count, _ONE)
         if exits is not None:
             (ending, going), leaving = self._exits(level, exits), self.states + 2 * place
             entries += [(outs, leaving, ending, _ONE), (leaving + 1, ins, start, _ONE)]

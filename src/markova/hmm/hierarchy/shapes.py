@@ -1,5 +1,6 @@
 """The tree that a fit is to learn, from a user's shape and labels."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -49,7 +50,7 @@ def shape_of(shape: Any, paths: Iterable[tuple[Any, ...]]) -> Shape:
         tree = _spelled_out(shape, 1)
     elif isinstance(shape, tuple | list):
         _check_depth(len(shape))
-        _check_states(np.prod([float(as_count(count, "Each part of shape", 1)) for count in shape]))
+        _check_states(math.prod(as_count(count, "Each part of shape", 1) for count in shape))
         tree = _grown(tree, list(map(int, shape)))
     else:
         tree = _ended(tree, {} if shape is None else _spelled_out(as_count(shape, "shape", 1), 1))
@@ -116,7 +117,7 @@ def _grown(tree: Shape, counts: list[int]) -> Shape:
     """The tree, continued with numbered children until each level has its count."""
     if tree and counts[:1] != [len(tree)]:
         raise InputError(
-            f"The labels have {counted(len(tree), 'state')} ({listed(tree)}) where shape has {sum(counts[:1])}. "
+            f"The labels have {counted(len(tree), 'state')} where shape has {sum(counts[:1])}. "
             "A tuple has a count for every level, the top one included."
         )
     below = _ordered(tree) or {label: {} for label in range(sum(counts[:1]))}
