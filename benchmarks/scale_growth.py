@@ -74,7 +74,7 @@ def pagerank(size: int, generator: np.random.Generator) -> Call:
     return lambda: mk.pagerank(edges)
 
 
-@job("attribution, paths", 50_000)
+@job("attribution, paths", 200_000)
 def attribution(size: int, generator: np.random.Generator) -> Call:
     paths = [" > ".join(f"c{own}" for own in row) for row in generator.integers(20, size=(size, 4))]
     conversions, failures = generator.integers(5, size=(2, size))

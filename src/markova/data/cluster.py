@@ -17,6 +17,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _PATIENCE = 10  # seconds to wait for a scheduler
+_SMALL = 2**12  # bytes that are quicker to send with every task than for each worker to fetch
 
 
 class OnDask(Parts[T]):
@@ -30,17 +31,17 @@ class OnDask(Parts[T]):
     @classmethod
     def sent(cls, parts: Parts[T]) -> "OnDask[T]":
         """Pieces from this process, handed to the workers one at a time."""
-        return cls(parts.each(lambda piece: _kept([_literal(piece)])[0]))
+        return cls(parts._results(lambda piece: _kept([_literal(piece)])[0], ()))
 
     def each(self, function: Callable[..., R], *extras: Iterable[Any]) -> list[R]:
-        return _computed(self._tasks(_literal(function), extras))
+        return _computed(self._tasks(function, extras))
 
     def total(self, function: Callable[..., R], add: Callable[[list[R]], R], *extras: Iterable[Any]) -> R:
-        tasks, adding = self._tasks(_literal(function), extras), _Box(add)
+        tasks, adding = self._tasks(function, extras), _Box(add)
         return _computed([folded(tasks, lambda some: _task(_join, adding, *some))])[0]
 
     def then(self, function: Callable[..., R], *extras: Iterable[Any]) -> "Parts[R]":
-        return OnDask(_kept(self._tasks(_literal(function), extras)))
+        return OnDask(_kept(self._tasks(function, extras)))
 
     def regrouped(
         self, join: Callable[..., R], groups: Iterable[Iterable[int]], *extras: Iterable[Any]
@@ -54,9 +55,10 @@ class OnDask(Parts[T]):
             )
         )
 
-    def _tasks(self, function: Any, extras: Sequence[Iterable[Any]]) -> list[Any]:
+    def _tasks(self, function: Callable[..., Any], extras: Sequence[Iterable[Any]]) -> list[Any]:
+        shared = _Box(function) if len(_pickled(function)) < _SMALL else _literal(function)
         columns = [own._pieces if isinstance(own, OnDask) else map(_Box, own) for own in extras]
-        return [_task(_call, function, *row) for row in zip(self._pieces, *columns, strict=False)]
+        return [_task(_call, shared, *row) for row in zip(self._pieces, *columns, strict=False)]
 
 
 def on_cluster() -> bool:
@@ -81,7 +83,7 @@ def spread(function: Callable[..., R]) -> Callable[..., list[R]] | None:
     if not on_cluster():
         return None
     try:
-        extra("cloudpickle", "dask").dumps(function)
+        _pickled(function)
     except Exception:  # pickling raises whatever the user's objects do
         return None
     shared = _kept([_literal(function)])[0]
@@ -130,6 +132,10 @@ def _size(value: Any, seen: set[int]) -> int:
     if hasattr(value, "__dict__") and (is_dataclass(value) or type(value).__module__.startswith("markova.")):
         return sum(_size(item, seen) for item in list(vars(value).values()))
     return value.estimated_size() if type(value).__module__.startswith("polars.") else sizeof(value)
+
+
+def _pickled(value: Any) -> bytes:
+    return extra("cloudpickle", "dask").dumps(value)
 
 
 def _opened(value: Any) -> Any:
