@@ -165,7 +165,7 @@ def sent() -> int:
 
 
 def rounds() -> Iterator[str]:
-    steps, parts, many, took = 64_000_000, 8, 128, {}
+    steps, parts, many, took = 100_000_000, 10, 128, {}
     yield "| a round of EM, 4 Gaussian states | workers | parts | time | kB sent |\n|---|--:|--:|--:|--:|"
     for workers in (1, 2):
         with cluster(workers) as client:
@@ -194,6 +194,8 @@ def growth() -> Iterator[str]:
 
     yield "| job | size | time | ten times | ratio | MiB | ten times | ratio |"
     yield "|---|--:|--:|--:|--:|--:|--:|--:|"
+    # Polars' allocator would keep what the warm-up took, and so hide the smaller size's memory.
+    os.environ["_RJEM_MALLOC_CONF"] = "dirty_decay_ms:0,muzzy_decay_ms:0"
     for name in FAMILIES:
         yield apart(measured, name)
 

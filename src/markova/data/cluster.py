@@ -17,7 +17,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _PATIENCE = 10  # seconds to wait for a scheduler
-_SMALL = 2**12  # bytes that are quicker to send with every task than for each worker to fetch
 
 
 class OnDask(Parts[T]):
@@ -56,7 +55,7 @@ class OnDask(Parts[T]):
         )
 
     def _tasks(self, function: Callable[..., Any], extras: Sequence[Iterable[Any]]) -> list[Any]:
-        shared = _Box(function) if len(_pickled(function)) < _SMALL else _literal(function)
+        shared = _literal(function)
         columns = [own._pieces if isinstance(own, OnDask) else map(_Box, own) for own in extras]
         return [_task(_call, shared, *row) for row in zip(self._pieces, *columns, strict=False)]
 
@@ -83,7 +82,7 @@ def spread(function: Callable[..., R]) -> Callable[..., list[R]] | None:
     if not on_cluster():
         return None
     try:
-        _pickled(function)
+        extra("cloudpickle", "dask").dumps(function)
     except Exception:  # pickling raises whatever the user's objects do
         return None
     shared = _kept([_literal(function)])[0]
@@ -132,10 +131,6 @@ def _size(value: Any, seen: set[int]) -> int:
     if hasattr(value, "__dict__") and (is_dataclass(value) or type(value).__module__.startswith("markova.")):
         return sum(_size(item, seen) for item in list(vars(value).values()))
     return value.estimated_size() if type(value).__module__.startswith("polars.") else sizeof(value)
-
-
-def _pickled(value: Any) -> bytes:
-    return extra("cloudpickle", "dask").dumps(value)
 
 
 def _opened(value: Any) -> Any:
