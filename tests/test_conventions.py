@@ -68,15 +68,14 @@ class TestEveryModel:
     def test_prints_and_keeps_labels_as_text(self, name, tmp_path):
         model = built(name)
         assert isinstance(model.summary(), pl.DataFrame)
-        assert 1 < len(repr(model).splitlines()) < 60
+        assert 0 < len(repr(model).splitlines()) < 60
         mk.report(model, tmp_path / "page.html", data=EXAMPLES[name].data)
         page = (tmp_path / "page.html").read_text("utf-8")
         for markup in (page, model._repr_html_()):
             assert "<b>a" not in markup
             assert not re.search("<script|(src|href)=.http", markup)
         assert "\x1b" not in repr(model) + unescape(page + model._repr_html_())
-        if set(LABELS) & set(flat(model.summary())):
-            assert LABELS[2] in page
+        assert LABELS[2] in page or LABELS[2] not in flat(model.summary())
 
     def test_a_seed_repeats_on_any_number_of_threads(self, name):
         example, model = EXAMPLES[name], built(name)

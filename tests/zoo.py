@@ -15,6 +15,9 @@ from scipy import sparse
 
 import markova as mk
 from markova.data.saved import VERSION
+from markova.text.pinyin.learning import learned
+from markova.text.pinyin.lexicon import Lexicon
+from markova.text.segmenter.corpus import as_segmented
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -22,6 +25,7 @@ A, B, C = LABELS = ["<b>a&$x$", "=b\x1b[2J", "中文"]
 MOVES = [[0.5, 0.2, 0.3], [0.3, 0.1, 0.6], [0.3, 0.6, 0.1]]
 PATH = [LABELS[int(digit)] for digit in "0012210120021122100120210112200102121"]
 WORDS = [PATH[:9], PATH[9:20], PATH[20:]]
+CUT = [["项目", "开发", "时间"], ["开发", "时间", "很", "长"]] * 3
 READINGS = np.sin(np.arange(60) / 3) + np.repeat([0, 5, 0], 20)
 
 
@@ -59,6 +63,35 @@ def field():
     )
 
 
+def hierarchy():
+    low, high = (
+        mk.HMM(0, [[0.8, 0.2], [0.3, 0.7]], mk.emissions.Gaussian(means, [1, 1]))
+        for means in ([-1, 1], [4, 6])
+    )
+    return mk.HierarchicalHMM(A, [[0, 1], [1, 0]], {A: low, C: high}, {A: 0.1, C: 0.2})
+
+
+def pinyin():
+    """Over three words, because the default's are another project's."""
+    sounds, zeros = np.array([9, 1, 17, 9, 1], np.int16), np.zeros(4)
+    lexicon = Lexicon(
+        ["an", "xi", "xian"],
+        "西安先西安",
+        sounds,
+        np.array([0, 1, 2, 3, 5]),
+        zeros,
+        np.log([0.1, 0.2, 0.3, 0.4]),
+        zeros.astype(np.int16),
+        np.ones((2, 2)),
+    )
+    return mk.text.Pinyin(*learned(lexicon.sorted_with(), as_segmented(["西安 先", "先 西安"]), 2, 0.4))
+
+
+def tune(*words):
+    hertz = [np.linspace(*((500, 2000) if word == A else (2000, 500)), 2000) for word in words]
+    return np.concatenate([np.pad(np.sin(part.cumsum() * np.pi / 4000), 800) for part in hertz]), 8000
+
+
 def steps(count=20):
     return lambda model, seed: model.sample(count, seed=seed)
 
@@ -88,6 +121,26 @@ EXAMPLES = {
         steps(),
         READINGS,
     ),
+    "HierarchicalHMM": Example(
+        hierarchy, lambda m: (m.log_likelihood(READINGS), m.segments(READINGS)), steps(), READINGS
+    ),
+    "SequenceClassifier": Example(
+        lambda: mk.SequenceClassifier(states=2, seed=0).fit(np.split(READINGS, 6), [A, A, C, C, A, A]),
+        lambda m: m.predict_proba([READINGS[:5], READINGS[18:23]]),
+        data=(np.split(READINGS, 3), [A, C, A]),
+    ),
+    "Recognizer": Example(
+        lambda: mk.speech.Recognizer.fit([tune(A), tune(B)] * 2, [A, B] * 2, states=3, seed=0),
+        lambda m: m.recognize(tune(B, A)),
+        data=([tune(B, A)], [f"{B} {A}"]),
+    ),
+    "Segmenter": Example(
+        lambda: mk.text.Segmenter.fit(CUT).with_words([A]), lambda m: m.cut(f"时间很长{A}项目"), data=CUT
+    ),
+    "Segmenter-hmm": Example(
+        lambda: mk.text.Segmenter.fit(CUT, method="hmm"), lambda m: m.cut("时间很长项目")
+    ),
+    "Pinyin": Example(pinyin, lambda m: m.candidates("xianxi", n=3), data=[("xian", "先")]),
     "CRF": Example(
         lambda: mk.CRF.fit([[label] for label in PATH[1:]], PATH[:-1]),
         lambda m: (m.marginals([[A], [B]]), m.decode([[A], [C]])),

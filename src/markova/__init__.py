@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from markova import mcmc as mcmc
     from markova import mdp as mdp
     from markova import pomdp as pomdp
+    from markova import speech as speech
     from markova import text as text
     from markova.chain.attribution import attribution as attribution
     from markova.chain.continuous import ContinuousChain as ContinuousChain
@@ -25,7 +26,9 @@ if TYPE_CHECKING:
     from markova.graphical.grid import GridField as GridField
     from markova.graphical.network import BayesNet as BayesNet
     from markova.hmm import emissions as emissions
+    from markova.hmm.classifier import SequenceClassifier as SequenceClassifier
     from markova.hmm.crf.model import CRF as CRF
+    from markova.hmm.hierarchy.model import HierarchicalHMM as HierarchicalHMM
     from markova.hmm.model import HMM as HMM
     from markova.loading import load as load
     from markova.mdp.model import MDP as MDP

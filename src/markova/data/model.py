@@ -3,6 +3,8 @@
 import html
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
+from inspect import getmembers
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from markova.data.display import as_html, as_text, excerpt
@@ -57,8 +59,9 @@ class Model(ABC):
         super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the cached properties, whose arrays would come back writable."""
-        return {name: value for name, value in vars(self).items() if name.startswith("_")}
+        """Without the public cached properties, whose arrays would come back writable."""
+        cached = {name for name, _ in getmembers(type(self), lambda part: isinstance(part, cached_property))}
+        return {name: value for name, value in vars(self).items() if name[0] == "_" or name not in cached}
 
     def __repr__(self) -> str:
         return f"{self._headline()}\n{as_text(excerpt(self._preview()))}"
