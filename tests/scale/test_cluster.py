@@ -160,6 +160,7 @@ def each_iteration(action):
 def test_the_command_line(cluster, log, run, same, tmp_path):
     table, joining = log(100), ["--scheduler", cluster.scheduler_address]
     table.write_parquet(tmp_path / "log.parquet")
+    table.write_parquet(tmp_path / "by day", partition_by="at")
     table.write_csv(tmp_path / "log.csv")
     (tmp_path / "text.txt").write_text("a b c\nb c a a\n")
     columns, model = ["--id", "user", "--time", "at", "--value"], tmp_path / "hmm.markova"
@@ -167,6 +168,7 @@ def test_the_command_line(cluster, log, run, same, tmp_path):
         ["fit", tmp_path / "log.csv", *columns, "page"],
         ["fit", tmp_path / "log.parquet", *columns, "x", "--hidden", 2, "--iterations", 10, "--save", model],
         ["decode", model, tmp_path / "log.parquet", *columns, "x"],
+        ["fit", tmp_path / "by day", *columns, "page"],
         ["lm", "train", tmp_path / "text.txt"],
     ):
         same(run(*command, *joining, "--json").json, run(*command, "--json").json)

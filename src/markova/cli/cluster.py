@@ -29,13 +29,11 @@ class Cluster:
 
     def source(self, file: Path) -> Any:
         """The file or, if the workers can read it, their frame of it."""
-        from markova.data.blocks import is_parquet, parquet_files, parquet_rows
-        from markova.data.errors import extra
+        from markova.data.blocks import is_parquet, parquet_on_dask, parquet_rows
 
         if self.scheduler is None or not is_parquet(file) or not parquet_rows(file):
             return file
-        paths = [str(path.resolve()) for path in parquet_files(file)]
-        return extra("dask.dataframe", "dask").read_parquet(paths, blocksize="32MiB")
+        return parquet_on_dask(file)
 
     def sequences(self, columns: Any, file: Path) -> "Sequences":
         """The file's sequences: on the workers, if there are any and it is a table."""

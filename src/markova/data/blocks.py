@@ -1,12 +1,12 @@
 """Large files a block at a time: Parquet as frames of rows, and text as whole lines."""
 
 import gzip
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
-from markova.data.errors import InputError, listed
+from markova.data.errors import InputError, extra, listed
 from markova.data.files import GZIP, PathLike, as_path, decoded, encoding_of, first_bytes, is_folder, reading
 from markova.data.labels import natural_order
 
@@ -78,22 +78,51 @@ def parquet_rows(path: PathLike) -> int:
     return sum(map(_rows, parquet_files(path)))
 
 
+class Block(NamedTuple):
+    """Some rows of a Parquet file."""
+
+    file: Path
+    start: int
+    rows: int
+    keyed: bool  # whether folders named key=value add a column
+
+    def read(self, columns: list[str] | None = None) -> "pl.DataFrame":
+        """These columns, or all."""
+        import polars as pl
+
+        with _parquet(self.file):
+            scan = pl.scan_parquet(self.file, glob=False, hive_partitioning=self.keyed)
+            names = scan.collect_schema().names()
+            if lacking := [name for name in columns or () if name not in names]:
+                raise InputError(f"{self.file.name} lacks the column {listed(lacking)} of the first file.")
+            return scan.select(pl.selectors.by_name(columns or names)).slice(self.start, self.rows).collect()
+
+
 def parquet_blocks(
     path: PathLike, columns: list[str] | None = None, rows: int | None = None
 ) -> Iterator["pl.DataFrame"]:
-    """The rows in order, so many at most at a time. Folders named key=value add a column."""
-    import polars as pl
+    """The rows in order, so many at most at a time."""
+    for block in _blocks(path, rows or BLOCK_ROWS):
+        frame = block.read(columns)
+        columns = frame.columns
+        yield frame
 
-    rows = rows or BLOCK_ROWS
+
+def parquet_on_dask(path: PathLike) -> Any:
+    """A Dask frame whose workers read these blocks, and so see what one process would."""
+    found = list(_blocks(as_path(path).resolve(), BLOCK_ROWS))
+    empty, readers = _as_pandas(found[0]._replace(rows=0).read), [block.read for block in found]
+    return extra("dask.dataframe", "dask").from_map(_as_pandas, readers, meta=empty, enforce_metadata=False)
+
+
+def _as_pandas(read: Callable[..., "pl.DataFrame"], columns: list[str] | None = None) -> Any:
+    return read(columns).to_pandas()
+
+
+def _blocks(path: PathLike, rows: int) -> Iterator[Block]:
     for file in parquet_files(path):
-        with _parquet(file):
-            scan = pl.scan_parquet(file, glob=False, hive_partitioning=is_folder(path))
-            names = scan.collect_schema().names()
-            columns = columns or names
-            if lacking := [name for name in columns if name not in names]:
-                raise InputError(f"{file.name} lacks the column {listed(lacking)}, which the first file has.")
-            for start in range(0, max(_rows(file), 1), rows):
-                yield scan.select(pl.selectors.by_name(columns)).slice(start, rows).collect()
+        for start in range(0, max(_rows(file), 1), rows):
+            yield Block(file, start, rows, is_folder(path))
 
 
 def _rows(file: Path) -> int:
