@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from markova.data.arrays import Array, Floats, Integers
 from markova.data.parallel import map_parts
@@ -45,7 +46,8 @@ def trained(
 ) -> Sounds:
     """Align the recordings, vary them, find the directions that tell states apart, and fit each state."""
     count = 1 + words * states
-    with progress("Training", total=3) as advance:
+    # BLAS's own threads would spin beside ours, and could change the rounding.
+    with progress("Training", total=3) as advance, threadpool_limits(1, "blas"):
         alignments = _aligned(powers, transcripts, words, states)
         advance()
         frames, classes = _with_variations(powers, alignments, generator)
