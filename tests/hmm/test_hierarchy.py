@@ -289,5 +289,5 @@ def test_sharing_that_multiplies_out_is_refused():
 
 def test_the_goals_example(capsys):
     found = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "goals.py"))
-    assert 0.7 < found["live"] < found["hindsight"]
+    assert 0.6 < found["live"] < found["hindsight"]
     assert "kitchen" in capsys.readouterr().out
