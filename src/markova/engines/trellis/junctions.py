@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from markova.data.arrays import Array, Floats, Integers
-from markova.data.compiled import kernel
+from markova.data.compiled import kernel, signed
 from markova.engines.trellis.exact import origins
 from markova.engines.trellis.problem import Block, Trellis, logarithm
 from markova.engines.trellis.scaled import NEGLIGIBLE
@@ -145,7 +145,7 @@ def _forward(
                     for entry in range(low, high):
                         top = max(top, table[t, sources[entry]] + logs[entry])
                     if summing and top > -np.inf:
-                        top += math.log(origins(table, t, sources, logs, np.intp(low), np.intp(high), odds))
+                        top += math.log(origins(table, t, sources, logs, signed(low), signed(high), odds))
                 if j < states:
                     table[t + 1, j] = top
                 else:
@@ -203,7 +203,7 @@ def _backward(
                     mass = _arriving(chances, sources, values, low, high)
                     trusted = mass > _TRUSTED
                     if not trusted:
-                        mass = origins(table, t, sources, logs, np.intp(low), np.intp(high), odds)
+                        mass = origins(table, t, sources, logs, signed(low), signed(high), odds)
                     scale = current[j] / mass
                     for entry in range(low, high):
                         flow = scale * (
@@ -243,7 +243,7 @@ def _trace(
                 best, low, high, node = -np.inf, pointers[node], pointers[node + 1], 0
                 for entry in range(low, high):
                     if table[t, sources[entry]] + logs[entry] > best:
-                        best, node = table[t, sources[entry]] + logs[entry], int(np.intp(sources[entry]))
+                        best, node = table[t, sources[entry]] + logs[entry], signed(sources[entry])
                 moving = node >= states
                 passed[t] += moving
     return node
