@@ -1,4 +1,5 @@
 import csv
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -117,3 +118,30 @@ def test_the_fields_files(shared):
             for rules in (file.transitions, file.emissions):
                 (action, state, _), chances = rules.nonzero()
                 assert_allclose(np.bincount(action * len(file.states) + state, chances), 1, atol=1e-5)
+
+
+WORDS = st.sampled_from(
+    [":", "T", "R", "o", "t", "*", "0", "2", "+1", "old", "wait", "1e-1", "nan", "1_0", ""]
+)
+
+
+@given(st.lists(st.tuples(st.integers(0, 200), WORDS), max_size=2), st.booleans())
+def test_rules_read_in_bulk_give_the_same_tables_and_errors(slips, observed):
+    header = "states: young t old actions: wait cut " + "observations: 2 " * observed
+    rules = """T : * : * : young 1 T : wait : t : old .5 t : 0 : 1 : 0 5e-1 R : cut : old : * : * -2
+        T : cut identity T : cut : old : 2 1 R : wait : t : * : * +4 """
+    rules += "O : * : * : 1 1 R : 1 : 0 : 0 : 1 3" if observed else "R : 1 : 0 : 0 3"
+    words = rules.split()
+    for place, word in slips:
+        words[place % len(words)] = word
+
+    def outcome(many):
+        with mock.patch("markova.mdp.cassandra._MANY_WORDS", many):
+            try:
+                file = parse(header + "\n".join(words), "m")
+            except mk.InputError as error:
+                return str(error)
+        tables = file.transitions, file.emissions, file.rewards
+        return [table.at(*np.indices(table.shape).reshape(len(table.shape), -1)).tolist() for table in tables]
+
+    assert outcome(0) == outcome(10**9)

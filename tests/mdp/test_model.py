@@ -246,3 +246,40 @@ def test_large_sparse_matrices_are_checked_and_never_changed():
     ):
         with pytest.raises(mk.InputError, match=message):
             mk.MDP([ring(change)], 0, discount=0.5)
+
+
+def test_another_models_solution_is_matched_by_label():
+    rows = [
+        ("a", "stay", "a", 1, 0),
+        ("a", "go", "b", 1, 0),
+        ("b", "stay", "b", 1, 1),
+        ("b", "go", "a", 1, 0),
+    ]
+    mine, other = (mk.MDP.from_table(rows, discount=0.5, states=list(order)) for order in ("ab", "ba"))
+    assert mine.evaluate(other.solve()) == pytest.approx([1, 2])
+    assert mine.evaluate(other.solve(horizon=2))[0] == pytest.approx([0.5, 1.5])
+    assert mine.sample(3, policy=other.solve(), start="a")["action"].to_list() == ["go", "stay", "stay"]
+    with pytest.raises(mk.InputError, match="no action for state 'b'"):
+        mine.evaluate(mk.MDP.from_table([rows[0], ("c", "go", "a", 1, 0)], discount=0.5).solve())
+
+
+def test_a_function_may_offer_its_actions_as_an_array():
+    model = mk.MDP.from_function(
+        lambda left, take: (left - 1, take + 1), start=2, actions=np.arange, discount=1
+    )
+    assert model.solve().value == pytest.approx(3)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda model: model.sample(10**5, episodes=10**5), "200,000,000"),
+        (lambda model: mk.mdp.q_learning(model, episodes=10**12), "200,000,000"),
+        (lambda model: mk.MDP.from_table(model.summary(), discount=1, columns=["town"]), "must be a dict"),
+        (lambda model: mk.MDP.from_table({"state": "town"}, discount=1), "list of cells"),
+        (lambda model: mk.MDP.from_function(max, start=[], actions=[1], discount=1), "start must"),
+    ],
+)
+def test_is_refused_at_the_door(call, message):
+    with pytest.raises(mk.InputError, match=message):
+        call(mk.MDP([[[1.0]]], [1], discount=0.5))

@@ -10,13 +10,13 @@ from markova.data.arrays import Floats
 from markova.data.errors import InputError, counted, quoted
 from markova.data.labels import Labels
 from markova.data.matrices import as_law
+from markova.mdp.cassandra_entries import Entries, is_index, is_number
 from markova.mdp.cassandra_rules import ANY, MOST_ENTRIES, Rules
 
 MOST_LABELS = 10_000_000
 
+_MANY_WORDS = 2000  # from here on, reading rules in bulk repays its setting up
 _COMMENT = re.compile("#.*")
-_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?").fullmatch
-_INDEX = re.compile("[0-9]{1,18}").fullmatch
 _SIZES = ("states", "actions", "observations")
 _HEADER = ("discount", "values", *_SIZES, "start")
 _AXES = {
@@ -59,7 +59,8 @@ def parse(text: str, name: str) -> Specification:
 class _Parser:
     def __init__(self, text: str) -> None:
         self._text = _COMMENT.sub("", text).replace(":", " : ")
-        self._words = [*self._text.split(), "", "", ""]  # the blanks let it look ahead at the end
+        self._words = self._text.split()
+        self._words += ["", "", ""]  # the blanks let it look ahead at the end
         self._at = self._blamed = 0
         self._discount: float | None = None
         self._costs = False
@@ -83,7 +84,12 @@ class _Parser:
         if sizes["states"] * sizes["actions"] > MOST_ENTRIES or math.prod(tables["r"].shape) > 2**62:
             self._blamed -= 1
             raise InputError(f"The header's sizes need over {MOST_ENTRIES:,} entries, which is the limit.")
-        while word := self._next():
+        entries = self._entries() if len(self._words) > _MANY_WORDS else None
+        while True:
+            if entries is not None:
+                self._at = entries.enter(self._at, tables)
+            if not (word := self._next()):
+                break
             key = word.lower()
             if key in _HEADER:
                 raise InputError(f"{quoted(word)} belongs in the header, before the first T, O or R line.")
@@ -105,6 +111,15 @@ class _Parser:
             tables["o"],
             tables["r"],
         )
+
+    def _entries(self) -> Entries:
+        known = {
+            noun: (len(self._labels.get(noun, ())), self._positions.get(noun, {"*": ANY})) for noun in _SIZES
+        }
+        axes = {key: [known[noun] for noun in nouns] for key, nouns in _AXES.items()}
+        if "observations" not in self._labels:
+            del axes["o"]
+        return Entries(self._words, self._at, axes)
 
     def _read_header(self) -> None:
         seen: set[str] = set()
@@ -136,13 +151,13 @@ class _Parser:
     def _read_labels(self, noun: str) -> None:
         count = self._count_words()
         names = [self._next() for _ in range(count)]
-        if count == 1 and _NUMBER(names[0]):
-            if not _INDEX(names[0]) or not 0 < int(names[0]) <= MOST_LABELS:
+        if count == 1 and is_number(names[0]):
+            if not is_index(names[0]) or not 0 < int(names[0]) <= MOST_LABELS:
                 raise InputError(f"There can be 1 to {MOST_LABELS:,} {noun}, not {quoted(names[0])}.")
             self._labels[noun], names = Labels.of(None, int(names[0])), []
         elif not names:
             raise InputError(f"Give the number of {noun} or their names.")
-        elif bad := next((name for name in names if name in ":*" or _NUMBER(name)), None):
+        elif bad := next((name for name in names if name in ":*" or is_number(name)), None):
             self._blamed = self._at - count + names.index(bad)
             raise InputError(f"Give the number of {noun} or their names. {quoted(bad)} cannot be a name.")
         else:
@@ -153,8 +168,8 @@ class _Parser:
         if "states" not in self._labels:
             raise InputError("'start' must come after 'states:'.")
         states, count, first = self._labels["states"], self._count_words(), self._words[self._at]
-        one_state = count == 1 and _INDEX(first) and int(first) < len(states)
-        if not which and _NUMBER(first) and not one_state:
+        one_state = count == 1 and is_index(first) and int(first) < len(states)
+        if not which and is_number(first) and not one_state:
             self._start = as_law(self._numbers(len(states), "start"), states)
             return
         chosen = np.zeros(len(states), np.bool_)
@@ -229,7 +244,7 @@ class _Parser:
             labels = self._labels[noun]
             if word in ("", ":"):
                 raise InputError(f"Expected one of the {noun}, but found {_shown(word)}.")
-            if not _INDEX(word):
+            if not is_index(word):
                 raise InputError(labels.unknown(word, noun[:-1]))
             if int(word) >= len(labels):
                 raise InputError(f"There is no {noun[:-1]} {word}: they run from 0 to {len(labels) - 1}.")
@@ -238,14 +253,14 @@ class _Parser:
 
     def _number(self, what: str) -> float:
         word = self._next()
-        if not _NUMBER(word) or not math.isfinite(number := float(word)):
+        if not is_number(word) or not math.isfinite(number := float(word)):
             hint = " Write numbers with a decimal point." if "," in word else ""
             raise InputError(f"Expected {what}, but found {_shown(word)}.{hint}")
         return number
 
     def _numbers(self, count: int, what: str) -> Floats:
         start = end = self._at
-        while _NUMBER(self._words[end]):
+        while is_number(self._words[end]):
             end += 1
         if end - start != count:
             stray = self._words[end] and self._words[end + 1] != ":"

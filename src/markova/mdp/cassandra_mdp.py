@@ -60,16 +60,22 @@ def as_text(dynamics: Dynamics, discount: float, costs: bool, start: Floats | No
     paid = dynamics.matrix(dynamics.probabilities * dynamics.outcomes().reward).copy()
     for matrix in (chances, paid):  # the format has one entry a cell
         matrix.sum_duplicates()
-    for pair, (owner, action) in enumerate(zip(dynamics.owners, dynamics.pair_actions, strict=True)):
-        head, own = f"{dynamics.actions[action]} : {states[owner]}", slice(*chances.indptr[pair : pair + 2])
-        for target, chance, total in zip(
-            chances.indices[own], chances.data[own], paid.data[own], strict=True
-        ):
-            lines.append(f"T: {head} : {states[target]} {chance}")
-            if dynamics.payoffs is not None and total:
-                lines.append(f"R: {head} : {states[target]} : * {total / chance}")
-        if dynamics.payoffs is None and dynamics.rewards[pair]:
-            lines.append(f"R: {head} : * : * {dynamics.rewards[pair]}")
+    names, actions = list(states), list(dynamics.actions)
+    pairs = zip(dynamics.pair_actions.tolist(), dynamics.owners.tolist(), strict=True)
+    heads = [f"{actions[action]} : {names[owner]}" for action, owner in pairs]
+    entries = chances.tocoo()
+    cells = [
+        f"{heads[pair]} : {names[target]}"
+        for pair, target in zip(entries.row.tolist(), entries.col.tolist(), strict=True)
+    ]
+    lines += map("T: {} {}".format, cells, chances.data.tolist())
+    if dynamics.payoffs is None:
+        cells, rewards = [f"{head} : *" for head in heads], dynamics.rewards
+    else:
+        rewards = np.divide(paid.data, chances.data, out=np.zeros(chances.nnz), where=chances.data > 0)
+    lines += [
+        f"R: {cell} : * {reward}" for cell, reward in zip(cells, rewards.tolist(), strict=True) if reward
+    ]
     return "\n".join(lines) + "\n"
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from markova.data.arrays import Floats, Integers
 from markova.data.errors import InputError
+from markova.engines.keys import Keys
 
 ANY = -1
 MOST_ENTRIES = 50_000_000
@@ -34,6 +35,11 @@ class Rules:
         patterns = np.full((len(values), len(self.shape)), ANY, np.int64)
         patterns[:, : len(pattern)] = pattern
         patterns[:, -len(cells) :] = np.column_stack(cells)
+        self.extend(patterns, values)
+
+    def extend(self, patterns: Integers, values: Floats) -> None:
+        """`set` each of these whole int64 patterns in turn."""
+        _check_size(len(self) + len(values))
         self._patterns.frombytes(patterns.tobytes())
         self._values.frombytes(values.tobytes())
 
@@ -55,14 +61,14 @@ class Rules:
         """The cells that are not 0, in order, and their values."""
         values, keys, total = np.asarray(self._values), [np.zeros(0, np.int64)], 0
         for wild, rules, patterns in self._by_wildcards():
-            corners = np.unique(self._keys(patterns[values[rules] != 0].T, wild))
+            corners = Keys.distinct(self._keys(patterns[values[rules] != 0].T, wild))
             block = [size if free else 1 for size, free in zip(self.shape, wild, strict=True)]
             total += len(corners) * math.prod(block)
             _check_size(total)
             if len(corners):
                 steps = np.ravel_multi_index(np.indices(block, sparse=True), self.shape)
                 keys.append(np.add.outer(corners, steps).ravel())
-        cells = np.unravel_index(np.unique(np.concatenate(keys)), self.shape)
+        cells = np.unravel_index(Keys.distinct(np.concatenate(keys)), self.shape)
         found = self.at(*cells)
         return tuple(axis[found != 0] for axis in cells), found[found != 0]
 
@@ -70,7 +76,7 @@ class Rules:
         """The rules, grouped by which axes are wild: those axes, the rules' numbers and their patterns."""
         patterns = np.asarray(self._patterns).reshape(-1, len(self.shape))
         kinds = (patterns == ANY) @ (1 << np.arange(len(self.shape)))
-        groups = [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
+        groups = [np.flatnonzero(kinds == kind) for kind in np.flatnonzero(np.bincount(kinds))]
         return [((patterns[rules[0]] == ANY).tolist(), rules, patterns[rules]) for rules in groups]
 
     def _keys(self, cells: Integers | tuple[Integers, ...], wild: list[bool]) -> Integers:

@@ -14,6 +14,7 @@ from markova.data.errors import InputError, listed, quoted
 from markova.data.labels import Labels
 from markova.data.matrices import TOLERANCE
 from markova.data.parallel import map_parts, spans
+from markova.engines.keys import Keys
 from markova.mdp.bellman import EPSILON
 from markova.mdp.choices import Choices, starts
 from markova.mdp.pairs import STOP, Pairs
@@ -163,9 +164,10 @@ def from_outcomes(states: Labels, actions: Labels, rows: Outcomes, terminal: Flo
     stops, acts = np.flatnonzero(~np.isnan(terminal)), np.isnan(terminal)[rows.state]
     width = len(actions) + 1
     keys = rows.state.astype(np.int64) * width + rows.action + 1
-    pairs = np.unique(np.concatenate([keys[acts], stops * width]))
+    pairs = Keys.distinct(np.concatenate([keys[acts], stops * width]))
     kept = np.flatnonzero(acts & possible)
-    kept = kept[np.lexsort((rows.next[kept], keys[kept]))]
+    own = np.searchsorted(pairs, keys[kept])
+    kept = kept[np.argsort(own * len(states) + rows.next[kept], kind="stable")]
     keys, targets, payoffs = keys[kept], rows.next[kept], rows.reward[kept]
     offsets = np.append(np.searchsorted(keys, pairs), len(keys))
     owners, lengths = pairs // width, np.diff(offsets)

@@ -237,7 +237,9 @@ def _allowed(allowed: Any, states: Labels, actions: Labels) -> Flags:
     usable = np.full((len(states), len(actions)), True)
     if isinstance(allowed, Mapping):
         for state, own in allowed.items():
-            usable[states.index(state)] = np.isin(np.arange(len(actions)), actions.indices(own, "action"))
+            row = usable[states.index(state)]
+            row[:] = False
+            row[actions.indices(own, "action")] = True
     elif allowed is not None:
         table = state_action_table(allowed, states, actions, "allowed")
         if not np.isin(table, (0, 1)).all():

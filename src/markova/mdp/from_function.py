@@ -18,6 +18,8 @@ def explore(
     successors: Callable[[Any, Any], Any], starts: Iterable[Any], actions: Any, limit: int
 ) -> Dynamics:
     """Breadth first, so states are numbered by their distance from the start."""
+    if not callable(successors):
+        raise InputError(f"successors must be a function of a state and an action, not {quoted(successors)}.")
     choices = actions if callable(actions) else _always(Labels.of(actions, noun="action"))
     places: dict[Hashable, int] = {}
     action_places: dict[Hashable, int] = (
@@ -33,10 +35,13 @@ def explore(
 
     for start in Labels.of(starts):
         place(start)
+    if not states:
+        raise InputError("start must be a state, or a list that has one.")
     with progress("Exploring") as advance:
         for position, state in enumerate(states):  # the list grows as it is read
             before = len(codes)
-            for action in choices(state) or ():
+            offered = choices(state)
+            for action in () if offered is None else offered:
                 found = successors(state, action)
                 # Only the answer's shape is judged: an exception in the caller's function passes as it is.
                 outcomes = [found] if isinstance(found, tuple) else [] if found is None else _listed(found)

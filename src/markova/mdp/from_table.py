@@ -14,6 +14,7 @@ from markova.data.errors import InputError, listed, quoted
 from markova.data.labels import Labels, natural_order
 from markova.data.layout import name_key
 from markova.data.tables import Table, read_table
+from markova.engines.keys import Keys
 from markova.mdp.dynamics import Dynamics, Outcomes, from_outcomes, terminal_values
 from markova.mdp.pairs import Pairs
 
@@ -83,6 +84,8 @@ def as_roles(
     source: Any, names: Mapping[str, str] | None, order: Sequence[str], raw: bytes | None = None
 ) -> Roles:
     """A path, a frame, a dict of columns, or rows as dicts or as tuples in this `order`."""
+    if not isinstance(names, Mapping | None):
+        raise InputError(f'columns must be a dict such as {{"state": "town"}}, not {quoted(names)}.')
     names = dict(names or {})
     for role in names:
         if role not in NAMES:
@@ -94,6 +97,9 @@ def as_roles(
     if not isinstance(source, Mapping):
         wanted = [*names.values()] or ["action"]
         return Roles(read_table(source, wanted=wanted, spaces=True, raw=raw), names)
+    for name, cells in source.items():
+        if isinstance(cells, str | Mapping) or not np.iterable(cells):
+            raise InputError(f"The column {quoted(name)} must be a list of cells, not {quoted(cells)}.")
     columns = [Column(str(name), _cells(cells), _where) for name, cells in source.items()]
     if len({len(column) for column in columns}) != 1 or not len(columns[0]):
         raise InputError("The table must have rows, and as many in each column.")
@@ -166,7 +172,7 @@ def shared_codes(columns: list[Column], given: Any) -> tuple[list[Integers], Lab
         return [column.encode(labels)[0] for column in columns], labels
     codes, found = zip(*(column.encode() for column in columns), strict=True)
     if all(labels.values.dtype != object for labels in found):
-        distinct = np.unique(np.concatenate([labels.values for labels in found]))
+        distinct = Keys.distinct(np.concatenate([labels.values for labels in found]))
         tables = [np.searchsorted(distinct, labels.values) for labels in found]
         return list(map(recode, codes, tables)), Labels(distinct)
     if all(column.typed or not isinstance(column.cells, np.ndarray) for column in columns):

@@ -18,6 +18,7 @@ from markova.mdp.model import MDP
 from markova.mdp.pairs import Pairs
 from markova.mdp.policies import as_chances
 from markova.mdp.prediction import learn_values
+from markova.mdp.sampling import MOST_ROWS
 from markova.mdp.simulator import Simulator, policy_tables, rollouts
 
 
@@ -105,6 +106,8 @@ class _Run:
     ) -> None:
         self.method, self.stream = method, streams(seed, 1)[0]
         self.episodes, self.steps = as_count(episodes, "episodes", 1), as_count(steps, "steps", 1)
+        if max(self.episodes, self.steps) > MOST_ROWS:
+            raise InputError(f"There can be at most {MOST_ROWS:,} episodes, and as many steps in one.")
         self.rate = 0.0 if rate is None else _as_share(rate, "learning_rate")
         if rate is not None and not self.rate:
             raise InputError("learning_rate must be above 0.")

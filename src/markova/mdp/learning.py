@@ -104,7 +104,11 @@ class Learning(Model):
         An evaluation also has `value`, its estimate for the episodes' first states at the time.
         """
         record = self._record
-        cuts = np.unique(np.linspace(0, len(record.returns), as_count(points, "points", 1) + 1).astype(int))
+        cuts = np.unique(
+            np.linspace(
+                0, len(record.returns), min(as_count(points, "points", 1), len(record.returns)) + 1
+            ).astype(int)
+        )
         series = {"return": record.returns, "length": record.lengths, "value": record.start_values}
         means = {
             name: np.add.reduceat(part, cuts[:-1]) / np.diff(cuts)

@@ -17,7 +17,7 @@ from markova.mdp.pairs import STOP, Pairs
 def as_chances(policy: Any, pairs: Pairs) -> Floats:
     """The chance that each pair is taken in its state."""
     states, actions = pairs.states, pairs.actions
-    policy = untensored(getattr(policy, "policy", policy))
+    policy = untensored(_actions_of(policy, states))
     if policy in actions:
         policy = [policy] * len(states)
     elif isinstance(policy, str):
@@ -52,7 +52,7 @@ def as_chances(policy: Any, pairs: Pairs) -> Floats:
 def as_schedule(policy: Any, pairs: Pairs, horizon: int | None) -> Integers | None:
     """The pair of each step and state, if the policy has a row of actions for each step of a horizon."""
     planned = getattr(policy, "horizon", None)
-    rows = getattr(policy, "policy", policy)
+    rows = _actions_of(policy, pairs.states)
     if planned is None and not (
         isinstance(rows, np.ndarray) and rows.shape == (horizon, len(pairs.states)) and rows.dtype.kind != "f"
     ):
@@ -60,6 +60,16 @@ def as_schedule(policy: Any, pairs: Pairs, horizon: int | None) -> Integers | No
     if horizon is not None and len(rows) != horizon:
         raise InputError(f"The policy plans {len(rows):,} steps, not {horizon:,}.")
     return np.array([_chosen(row, pairs) for row in rows])
+
+
+def _actions_of(policy: Any, states: Labels) -> Any:
+    """A solution's or a learner's actions in the order of these states, which need not be that of its own."""
+    if not (hasattr(policy, "policy") and hasattr(policy, "states")):
+        return getattr(policy, "policy", policy)
+    if np.array_equal(policy.states, states.values):
+        return policy.policy
+    places = Labels(policy.states).find(states)
+    return np.where(places < 0, None, policy.policy.astype(object)[..., places])  # type: ignore[call-overload]
 
 
 def _chosen(policy: Any, pairs: Pairs) -> Integers:

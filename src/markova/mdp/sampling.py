@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 MOST_ROWS = 200_000_000
+_TOO_MANY = f"The episodes may take over {MOST_ROWS:,} steps, the limit. Ask for fewer, or for shorter ones."
 
 
 def sample(
@@ -25,6 +26,8 @@ def sample(
     from markova.mdp.from_table import label_series
 
     pairs = problem.dynamics
+    if (max(steps, episodes) if problem.choices.can_end else steps * episodes) > MOST_ROWS:
+        raise InputError(_TOO_MANY)
     schedule = as_schedule(policy, pairs, steps)
     tables = (
         policy_tables(pairs, as_chances(policy, pairs)) if schedule is None else schedule_tables(schedule)
@@ -33,7 +36,7 @@ def sample(
     for batch in rollouts(problem.simulator(start), tables, episodes, steps, streams(seed, 1)[0]):
         batches.append((np.diff(batch.offsets), *(part.copy() for part in batch[1:])))
         if (rows := rows + len(batch.states)) > MOST_ROWS:
-            raise InputError(f"The episodes take over {MOST_ROWS:,} steps, the limit. Ask for fewer.")
+            raise InputError(_TOO_MANY)
     lengths, states, taken, rewards, following, terminated = map(np.concatenate, zip(*batches, strict=True))
     labels = label_series(pairs.states)
     columns = {
