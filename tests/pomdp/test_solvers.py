@@ -204,3 +204,14 @@ def test_on_every_discounted_file_the_simulation_agrees_with_the_bounds(shared):
         rest = pomdp.discount**steps / (1 - pomdp.discount) * pomdp.rewards
         assert runs.low + rest.min() <= solution.upper + 1e-9, name
         assert runs.high + rest.max() >= solution.lower - 1e-9, name
+
+
+def test_dense_and_sparse_beliefs_give_the_same_episodes(monkeypatch):
+    random = np.random.default_rng(0)
+    moves, sights = random.dirichlet(np.ones(4), (3, 4)), random.dirichlet(np.ones(2) / 3, (3, 4))
+    model = mk.POMDP(list(moves), list(sights), np.eye(4, 3), discount=0.8)
+    solution = model.solve(gap=0.01)
+    dense = model.sample(30, policy=solution, episodes=5, seed=0)
+    monkeypatch.setattr("markova.pomdp.tracking._SMALL", 0)
+    assert dense["action"].n_unique() > 1
+    assert dense.equals(model.sample(30, policy=solution, episodes=5, seed=0))

@@ -12,7 +12,7 @@ from markova.data.errors import InputError
 from markova.data.matrices import divide_rows, row_sums
 from markova.pomdp.policy import Policy
 from markova.pomdp.process import Process
-from markova.pomdp.simulation import following
+from markova.pomdp.tracking import following
 
 if TYPE_CHECKING:
     import polars as pl

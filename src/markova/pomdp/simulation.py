@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.special import stdtrit
 
 from markova.data.arrays import Floats, Integers, Matrix, Seed, as_generator, frozen
 from markova.data.display import frame_of
 from markova.data.errors import InputError, counted
-from markova.data.matrices import check_dense_size, divide_rows, row_sums
+from markova.data.matrices import check_dense_size
 from markova.engines.draws import alias_tables, draw_each
 from markova.pomdp.policy import Policy
 from markova.pomdp.process import Process
 from markova.pomdp.task import Task
+from markova.pomdp.tracking import tracker_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -119,19 +119,18 @@ def roll_out(
     """With `ending`, an episode stops in a state that is never left and pays nothing."""
     random, roots, size = as_generator(seed), task.roots, task.size
     moves, signals = alias_tables(task.transitions), alias_tables(task.signals)
-    stops, first_beliefs = task.ended() & ending, divide_rows(roots, row_sums(roots))
+    stops = task.ended() & ending
     policies = rule if isinstance(rule, Sequence) else None
-    widest = max(np.diff(roots.indptr).max(), _widest_belief(task))
-    batch = max(_ENTRIES // int(widest), 1) if policies else episodes
+    tracker = tracker_of(task, max(map(len, policies or ()), default=0))
+    batch = max(_ENTRIES // tracker.width, 1) if policies else episodes
     for first in range(0, episodes, batch):
         own = np.arange(first, min(first + batch, episodes))
         entries = random.choice(roots.nnz, len(own), p=roots.data / roots.data.sum())
         states = roots.indices[entries].astype(np.int64)
-        beliefs: Matrix = policies and first_beliefs[np.searchsorted(roots.indptr, entries, "right") - 1]
+        beliefs: Matrix = policies and tracker.first[np.searchsorted(roots.indptr, entries, "right") - 1]
         for step in range(steps):
             if policies:
-                policy = policies[min(step, len(policies) - 1)]
-                actions = policy.actions[policy.best_of_each(beliefs)[0]]
+                actions = tracker.actions(policies[min(step, len(policies) - 1)], beliefs)
             elif rule is None:
                 actions = random.integers(len(task.rewards), size=len(own))
             else:
@@ -144,21 +143,4 @@ def roll_out(
                 break
             own, states = own[going], reached[going]
             if policies:
-                beliefs = following(task, beliefs[going], actions[going], seen[going])
-
-
-def _widest_belief(task: Task) -> int:
-    signals = (task.of_action(task.signals, action).indices for action in range(len(task.rewards)))
-    return max(int(np.bincount(own).max()) for own in signals)
-
-
-def following(task: Task, beliefs: Matrix, actions: Integers, signals: Integers) -> Matrix:
-    """Bayes' rule for each row of a CSR matrix, with its own action and signal."""
-    offsets = actions * task.size
-    shifted = beliefs.indices + np.repeat(offsets, np.diff(beliefs.indptr))
-    shape = len(actions), task.transitions.shape[0]
-    joint = sparse.csr_array((beliefs.data, shifted, beliefs.indptr), shape) @ task.transitions
-    lengths = np.diff(joint.indptr)
-    joint.data *= task.signals[joint.indices + np.repeat(offsets, lengths), np.repeat(signals, lengths)]
-    joint.eliminate_zeros()
-    return divide_rows(joint, row_sums(joint))
+                beliefs = tracker.following(beliefs[going], actions[going], seen[going])
