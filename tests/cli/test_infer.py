@@ -76,3 +76,10 @@ def test_bad_input(run, lawn, arguments, message):
     outcome = run("infer", lawn, *arguments)
     assert (outcome.code, outcome.out) == (2, "")
     assert message in outcome.err
+
+
+def test_rows_are_drawn_from_a_network(run, tmp_path):
+    mk.BayesNet({"a": {"no": 0, "yes": 1}, ("a", "b"): [[1, 0], [0, 1]]}).write(tmp_path / "n.bif")
+    assert run("sample", tmp_path / "n.bif", "--count", 2)[1] == "a,b\nyes,1\nyes,1\n"
+    assert "--steps means nothing" in run("sample", tmp_path / "n.bif", "--steps", 2)[2]
+    assert "100,000 chains" in run("infer", tmp_path / "n.bif", "--method", "gibbs", "--chains", 10**9)[2]

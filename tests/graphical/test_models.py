@@ -122,3 +122,16 @@ def test_models_and_results_are_saved_whole(make, tmp_path):
 def test_a_saved_file_cannot_point_outside_its_tables(change):
     with pytest.raises(mk.InputError):
         mk.BayesNet._from_parts(sprinkler()._parts() | change)
+
+
+def test_a_tables_own_labels_are_matched_to_the_states():
+    import pandas as pd
+
+    rain = pd.DataFrame({"wet": [0.8, 0.1], "dry": [0.2, 0.9]}, index=["yes", "no"])
+    for cloudy in ({"no": 0.75, "yes": 0.25}, pd.Series({"no": 0.75, "yes": 0.25})):
+        for table in (rain, rain.to_dict("index")):
+            net = mk.BayesNet({"cloudy": cloudy, ("cloudy", "rain"): table}, states={"rain": ["dry", "wet"]})
+            assert list(net.states["cloudy"]) == ["no", "yes"]
+            assert net.marginals()["rain"] == pytest.approx([0.725, 0.275])
+    with pytest.raises(mk.InputError, match="no entry for 'cloudy' = 'no'"):
+        mk.BayesNet({"cloudy": {"yes": 1}}, states={"cloudy": ["no", "yes"]})

@@ -13,6 +13,8 @@ from markova.data.errors import InputError, counted
 if TYPE_CHECKING:
     import polars as pl
 
+_KINDS = {".mdp": "MDP", ".pomdp": "POMDP", ".pomdpx": "POMDP", ".bif": "BayesNet", ".uai": "MarkovField"}
+
 
 def sample(
     file: File,
@@ -32,11 +34,11 @@ def sample(
     """Draw sequences from a model, and print them as CSV.
 
     Args:
-        file: A saved model; a table of probabilities, percentages or counts; or a .mdp or .pomdp file.
-            A saved solution is run by its policy, and any other decision process by random actions.
+        file: A saved model; a table of probabilities, percentages or counts; or a .mdp, .pomdp, .bif or
+            .uai file. A saved solution is run by its policy, and any other process by random actions.
         steps: The length of each sequence, its first step included; 100 by default.
         time: How long to follow a continuous-time chain.
-        count: How many sequences to draw.
+        count: How many sequences to draw, or rows of a network or field.
         start: The first state, or a probability for each state. For a higher order, the first states.
         until: End a sequence at these states.
         seed: Makes the draw repeatable.
@@ -48,16 +50,23 @@ def sample(
     from markova.data.labels import Labels
 
     count = as_count(count, "--count", 1)
-    model = None if absorbing or unit or sheet else _decision_process(file)
+    model = None if absorbing or unit or sheet else _by_suffix(file)
     model = opened(file, absorbing, unit, sheet) if model is None else model
     policy = {}
     if model.kind in ("MDPSolution", "POMDPSolution"):  # its process, run by its policy
         model, policy = model.mdp if model.kind == "MDPSolution" else model.pomdp, {"policy": model}
     takes = signature(model.sample).parameters if hasattr(model, "sample") else {}
-    if "steps" not in takes:
+    has_steps = "steps" in takes
+    if not has_steps and model.kind not in ("BayesNet", "MarkovField"):
         raise InputError(f"{file.name} holds a {model.kind}, which has no steps to draw.")
     counter = "episodes" if "episodes" in takes else "count"
-    given: dict[str, Any] = {"start": start, "until": until or None, "time": time, counter: count} | policy
+    given: dict[str, Any] = {
+        "steps": steps,
+        "start": start,
+        "until": until or None,
+        "time": time,
+        counter: count,
+    } | policy
     given = {name: value for name, value in given.items() if value is not None}
     for name in given.keys() - takes.keys():
         raise InputError(f"--{name} means nothing to a {model.kind}.")
@@ -67,23 +76,26 @@ def sample(
         given["start"] = as_labels([start], states) if is_history else start_of(start, states)
     if until:
         given["until"] = as_labels(until, model._labels)
-    drawn = model.sample(100 if steps is None and time is None else steps, seed=seed, **given)
+    if has_steps:
+        given.setdefault("steps", 100 if time is None else None)
+    drawn = model.sample(seed=seed, **given)
     rows = _rows(drawn, getattr(model, "columns", ["state"]))
     is_plain = isinstance(drawn, list)
+    sequences = f"{counted(count, 'sequence')}, with {counted(len(rows), 'step')} in all"
     return Answer(
-        headline=f"Drew {counted(count, 'sequence')}, with {counted(len(rows), 'step')} in all.",
+        headline=f"Drew {sequences if has_steps else counted(count, 'row')}.",
         json=lambda: {"sequences": drawn} if is_plain else {"rows": rows},
         rows=lambda: rows,
         text=lambda: _lines(rows),
     )
 
 
-def _decision_process(file: Path) -> Any:
-    """The model in a file whose name says that it has actions, or None."""
+def _by_suffix(file: Path) -> Any:
+    """The model in a file whose name says that it is no table, or None."""
     import markova as mk
     from markova.data.files import is_saved_model, suffix
 
-    kind = {".mdp": "MDP", ".pomdp": "POMDP", ".pomdpx": "POMDP"}.get(suffix(file))
+    kind = _KINDS.get(suffix(file))
     return None if kind is None or is_saved_model(file) else getattr(mk, kind).read(file)
 
 
@@ -117,4 +129,4 @@ def _lines(rows: "pl.DataFrame") -> Iterator[str]:
     for name in rows.select(pl.col(pl.String)).columns:
         spelled = {label: printable(label) for label in rows[name].drop_nulls().unique()}
         rows = rows.with_columns(pl.col(name).replace(spelled))
-    yield defused(rows).write_csv().removesuffix("\n")
+    yield defused(rows.rename(printable)).write_csv().removesuffix("\n")

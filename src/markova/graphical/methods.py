@@ -35,6 +35,7 @@ OPTIONS = {
     "annealing": ("sweeps", "chains"),
     "graph_cut": ("iterations",),
 }
+MOST_CHAINS = 100_000
 _TIE_BREAK = 1e-5
 
 
@@ -56,6 +57,8 @@ def infer(
         best = (_max_product if method == "max_product" else _cut)(model, evidence, schedule)
         return made(method, best.converged, best, iterations=best.iterations)
     sweeps = options.get("sweeps", 1000)
+    if options.get("chains", 1) > MOST_CHAINS:
+        raise InputError(f"There can be at most {MOST_CHAINS:,} chains, not {options['chains']:,}.")
     if method == "gibbs":
         warmup, chains = options.get("warmup", sweeps // 5), options.get("chains", 4)
         drawn = gibbs(_quickest(model, evidence), sweeps, warmup, chains, seed)

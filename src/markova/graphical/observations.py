@@ -127,8 +127,10 @@ def _encoded(
 
 def _codes(column: "Column", states: Labels | None) -> tuple[Array, Labels]:
     """A sample's frame spells mixed labels as text, so those are also known by their spelling."""
+    from markova.data.encoding import recode
+
     if states is not None and states.values.dtype == object and len(set(map(str, states))) == len(states):
-        spellings = Labels([str(state) for state in states])
-        if (spellings.find(column.encode()[1]) >= 0).all():
-            return column.encode(spellings)[0], states
+        codes, found = column.encode()
+        if ((places := Labels([str(state) for state in states]).find(found)) >= 0).all():
+            return recode(codes, places), states
     return column.encode(states)

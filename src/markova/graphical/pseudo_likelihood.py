@@ -5,8 +5,9 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from markova.data.arrays import Array, Floats
+from markova.data.arrays import Array, Floats, Matrix
 from markova.data.compiled import kernel
 from markova.data.errors import InputError, quoted
 from markova.data.fitting import Fitting
@@ -33,7 +34,11 @@ def fit_pairwise(data: Any, edges: Any, states: Any, l2: float, weight: str | No
     members, history = incidence(graph), list[float]()
     parts = spans(len(rows), max(16, 200_000 // len(graph.scopes)), most=16)
 
-    def objective(logs: Floats) -> tuple[Any, Floats]:
+    centring = _centring(graph, rows, weights)
+
+    def objective(centred: Floats) -> tuple[Any, Floats]:
+        logs = centring @ centred
+
         def score(span: tuple[int, int]) -> tuple[float, Floats]:
             slopes, part = np.zeros(len(logs)), slice(*span)
             return _score(
@@ -41,24 +46,46 @@ def fit_pairwise(data: Any, edges: Any, states: Any, l2: float, weight: str | No
             ), slopes
 
         totals, slopes = zip(*map_parts(score, parts), strict=True)
-        return (l2 * (logs @ logs) - sum(totals)) / observations, (2 * l2 * logs - sum(slopes)) / observations
+        loss, gradient = l2 * (logs @ logs) - sum(totals), (2 * l2 * logs - sum(slopes)) @ centring
+        return loss / observations, gradient / observations
 
     # The optimiser's vectors are short, and BLAS threads that wait for them would take the cores.
     with progress("Fitting") as advance, threadpool_limits(1, "blas"):
 
         def note(intermediate_result: Any) -> None:
-            logs = intermediate_result.x
+            logs = centring @ intermediate_result.x
             history.append(float(l2 * (logs @ logs) - intermediate_result.fun * observations))
             advance()
 
-        options = {"maxiter": 2000, "maxcor": 20, "ftol": 1e-11, "gtol": 1e-5}
+        options = {"maxiter": 2000, "maxcor": 20, "ftol": 1e-11, "gtol": 3e-6}
         found = minimize(
             objective, tables.values, method="L-BFGS-B", jac=True, callback=note, options=options
         )
     free = np.multiply.reduceat(graph.sizes[graph.scopes] - 1, graph.starts[:-1]).sum()
-    total = float(l2 * (found.x @ found.x) - found.fun * observations)
+    logs = centring @ found.x
+    total = float(l2 * (logs @ logs) - found.fun * observations)
     fitting = Fitting(total, observations, int(free), bool(found.success), tuple(history))
-    return Tables(tables.variables, tables.starts, tables.scopes, found.x.copy(), True), fitting
+    return Tables(tables.variables, tables.starts, tables.scopes, logs, True), fitting
+
+
+def _centring(graph: FactorGraph, rows: Array, weights: Floats) -> Matrix:
+    """The potentials from variables that the optimiser finds far better conditioned.
+
+    An edge's mean effect on each end is taken off that end's own table, as in centring a regression.
+    """
+    count, states = len(graph.sizes), int(graph.firsts[-1])
+    tallies = [
+        np.bincount(own + 1, weights, size + 1)[1:] for own, size in zip(rows.T, graph.sizes, strict=True)
+    ]
+    shares = np.concatenate(tallies) / weights.sum()
+    ends = graph.scopes[count:].reshape(-1, 2)
+    edges = np.repeat(np.arange(len(ends)), graph.sizes[ends].prod(axis=1))
+    entries = states + np.arange(len(edges))
+    cells = np.divmod(entries - graph.offsets[count + edges], graph.sizes[ends[edges, 1]])
+    pairs = graph.firsts[ends[edges].T] + cells
+    shape = (states + len(edges),) * 2
+    effects = sparse.csr_array((shares[pairs[::-1]].ravel(), (pairs.ravel(), np.tile(entries, 2))), shape)
+    return sparse.eye_array(shape[0], format="csr") - effects
 
 
 def _problem(data: Any, edges: Any, states: Any, weight: str | None) -> tuple[Tables, Array, Floats]:

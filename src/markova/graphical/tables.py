@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from markova.data.arrays import Floats, Integers, as_floats, frozen
+from markova.data.arrays import Floats, Integers, as_floats, frozen, is_frame, library
 from markova.data.errors import InputError, listed, quoted
 from markova.data.labels import Labels
+from markova.data.matrices import as_matrix, dense
 from markova.graphical.graph import FactorGraph, bounds, factor_graph
 from markova.graphical.variables import Named, declared, ranges
 
@@ -30,7 +31,8 @@ class Tables:
     @classmethod
     def of(cls, factors: Any, states: Any = None, log: bool = False, directed: bool = False) -> "Tables":
         """Check a user's (variables, table) pairs."""
-        given, known = list(_pairs(factors)), declared(states)
+        known = declared(states)
+        stated, given = len(known), list(_pairs(factors, known))
         found: dict[Any, int] = {name: len(own) for name, own in known.items()}
         for scope, table in given:
             for name, size in zip(scope, table.shape, strict=True):
@@ -40,7 +42,7 @@ class Tables:
                         f"{found[name]:,} {'in states=' if name in known else 'in an earlier factor'}."
                     )
         used = dict.fromkeys(name for scope, _ in given for name in scope)
-        if len(known) == len(found):
+        if stated == len(found):
             order = list(known)
         elif all(isinstance(name, int | np.integer) for name in found):
             order = sorted(found)
@@ -146,7 +148,8 @@ class Tables:
         )
 
 
-def _pairs(factors: Any) -> Iterator[tuple[tuple[Any, ...], Floats]]:
+def _pairs(factors: Any, known: dict[Any, Labels]) -> Iterator[tuple[tuple[Any, ...], Floats]]:
+    """`known` gains the states that a table's own labels name."""
     if isinstance(factors, str) or not np.iterable(factors):
         raise InputError(
             f"The factors must be (variables, table) pairs, not {quoted(factors)}. To open a file, use read."
@@ -157,16 +160,43 @@ def _pairs(factors: Any) -> Iterator[tuple[tuple[Any, ...], Floats]]:
         if isinstance(pair[0], set | frozenset):
             raise InputError(f"The variables of factor {number} must be in the order of its axes, not a set.")
         scope = (pair[0],) if isinstance(pair[0], str) or not np.iterable(pair[0]) else tuple(pair[0])
-        table = as_floats(pair[1], f"the table of factor {number}")
         try:
             twice = len(set(scope)) < len(scope)
         except TypeError:
             raise InputError(f"The variables of factor {number} must be text, numbers or tuples.") from None
         if twice:
             raise InputError(f"The factor on {listed(scope)} names a variable twice.")
+        try:
+            table = _by_labels(pair[1], scope, known)
+        except InputError as error:
+            raise InputError(f"In the factor on {listed(scope)}: {error}") from None
+        table = as_floats(table, f"the table of factor {number}")
         if table.ndim != len(scope) or table.ndim > MOST_AXES:
             raise InputError(
                 f"The factor on {listed(scope)} needs a table with an axis for each variable, "
                 f"{MOST_AXES} at most, but its shape is {table.shape}."
             )
         yield scope, table
+
+
+def _by_labels(table: Any, scope: tuple[Any, ...], known: dict[Any, Labels]) -> Any:
+    """A dict, series or frame in the order of its variables' states. Any other table stays as it is."""
+    if is_frame(table) or (isinstance(table, Mapping) and len(scope) == 2):
+        values, *own = as_matrix(table, "the table")
+        values = dense(values)
+    elif isinstance(table, Mapping) or library(table) == "pandas":
+        values, own = as_floats([value for _, value in table.items()], "the table"), [Labels.of(table.keys())]
+    else:
+        return table
+    if not len(scope) == len(own) == values.ndim:
+        raise InputError("A table with labels serves one or two variables. For more, give an array.")
+    for axis, (name, labels) in enumerate(zip(scope, own, strict=True)):
+        if labels is not None and (
+            isinstance(table, Mapping) or not labels.is_range
+        ):  # pandas makes those up
+            states = known.setdefault(name, labels)
+            states.indices(list(labels))
+            if (places := labels.find(states)).min() < 0:
+                raise InputError(f"It has no entry for {quoted(name)} = {quoted(states[places.argmin()])}.")
+            values = values.take(places, axis)
+    return values
