@@ -166,3 +166,15 @@ def test_the_command(run, tmp_path):
     assert run("align", "translate", model, source).out == "un chat\n\nle rouge chien\n"
     assert "has 3 lines, but both has 48" in run("align", source, both).err
     assert "Line 1 of source" in run("align", source).err
+
+
+def test_a_list_of_sentences_is_translated_one_by_one():
+    aligner = mk.text.Aligner.fit(
+        [("the cat", "le chat"), ("the dog", "le chien"), ("a dog", "un chien")] * 5
+    )
+    assert (
+        aligner.translate(["a cat", "dog"])
+        == aligner.translate([["a", "cat"], ["dog"]])
+        == ["un chat", "chien"]
+    )
+    assert aligner.translate(["a", "cat"]) == "un chat"

@@ -27,13 +27,6 @@ WORDS = {
 SYLLABLES = ["an", "xi", "xian"]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _own_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MARKOVA_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
-        yield
-
-
 @pytest.fixture(scope="module")
 def default():
     return Pinyin.default()
@@ -238,3 +231,9 @@ def test_on_real_text(default, shared):
     test = shared / "text/zh/pinyin_gsdsimp_test.tsv"
     assert default.score(test)["characters"] >= 0.83
     assert Pinyin.fit(shared / "text/zh/peoples_daily_199801.txt.gz").score(test)["characters"] >= 0.85
+
+
+def test_a_long_text_has_as_many_candidates_as_a_short_one(default):
+    found = default.candidates("jintiantianqihenhao," * 100, n=20)
+    assert len({each.text for each in found}) == 20
+    assert np.diff([each.score for each in found]).max() < 1e-9

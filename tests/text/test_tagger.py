@@ -105,3 +105,9 @@ def test_the_command(run, tmp_path):
     text.write_text("Do/<b> go/VERB\n")
     assert "50% of 2 words" in run("tag", "score", model, text, "--report", tmp_path / "page.html").out
     assert "&lt;b&gt;" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_marks_stay_with_their_letters():
+    tagger = mk.text.Tagger.fit([["a", "."]], [["X", "Y"]], method="hmm")
+    words = ["किताबें", "।", "(", "cafe\u0301", ")", "👍🏽", "👩\u200d🔬", "!"]
+    assert tagger.split("किताबें। (cafe\u0301) 👍🏽👩\u200d🔬!") == words

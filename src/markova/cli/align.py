@@ -1,16 +1,13 @@
 """`markova align`: train a word aligner, align and translate with it, and score it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cyclopts import App
 
 from markova.cli.answer import Answer
 from markova.cli.options import STANDARD_INPUT, File, Outputs, Printing, opened_model
 from markova.data.errors import counted
-
-if TYPE_CHECKING:
-    pass
 
 align = App("align", help="Align the words of translated sentences.")
 

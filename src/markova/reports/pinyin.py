@@ -1,12 +1,13 @@
 """The page of a `Pinyin` input method. Matplotlib loads only with the page."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from markova.data.display import frame_of, percent
-from markova.data.errors import counted
+from markova.data.errors import InputError, counted
 from markova.reports.page import Block, Page, Section, Table
 from markova.text.pinyin.model import Pinyin
 from markova.text.pinyin.scoring import Marked
@@ -58,7 +59,10 @@ def page_of(method: Pinyin, marked: Marked | None) -> Page:
     lexicon = method._lexicon
     alone = lexicon.sounds[lexicon.bounds[:-1][np.diff(lexicon.bounds) == 1]] // 8
     crowded = Counter(lexicon.syllables[syllable] for syllable in alone.tolist()).most_common(10)
-    examples = [" ".join(own) for own in method.convert(_EXAMPLES, n=3)]
+    examples = {}
+    for typed in _EXAMPLES:
+        with suppress(InputError):  # a small lexicon lacks some syllables
+            examples[typed] = " ".join(method.convert(typed, n=3))
     held: list[Block] = [
         bar_plot(
             "syllables",
@@ -66,7 +70,7 @@ def page_of(method: Pinyin, marked: Marked | None) -> Page:
             [name for name, _ in crowded],
             np.array([count for _, count in crowded]),
         ),
-        Table(frame_of({"typed": _EXAMPLES, "candidates": examples}), "Examples"),
+        Table(frame_of({"typed": list(examples), "candidates": list(examples.values())}), "Examples"),
         Table(method._entries(_ROWS), "The most probable words"),
     ]
     sections = [Section("What it holds", held)]

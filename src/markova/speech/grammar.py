@@ -56,7 +56,7 @@ class Grammar(NamedTuple):
     def of(cls, language: "NGram", words: Labels, weight: float) -> Self:
         """The contexts of an n-gram model that these words can reach, with its logs times `weight`."""
         from markova.engines.grams import END, START
-        from markova.engines.trellis.lattice import _step
+        from markova.engines.trellis.lattice import read_code
 
         tokens = [str(token) for token in language._vocabulary.labels]
         known = {" ".join(words_of(token)): code for code, token in enumerate(tokens) if code > END + 1}
@@ -70,7 +70,7 @@ class Grammar(NamedTuple):
                 raise InputError(
                     f"The language model has over {MOST_ARCS:,} moves. Lower its order, or prune it."
                 )
-            chances, following = zip(*(_step(automaton, node, code) for code in [*codes, END]), strict=True)
+            chances, following = zip(*(read_code(automaton, node, code) for code in [*codes, END]), strict=True)
             for new in following[:-1]:
                 if new not in contexts:
                     contexts[new] = len(nodes)

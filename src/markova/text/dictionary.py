@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from importlib.util import find_spec
+from itertools import accumulate
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -74,6 +75,8 @@ def text_of(points: Integers) -> str:
 
 def offsets_of(texts: list[Any]) -> Integers:
     """Where each of these starts when they are joined, and where the last ends."""
+    if len(texts) < 50:
+        return np.array([0, *accumulate(map(len, texts))], np.int64)
     offsets = np.zeros(len(texts) + 1, np.int64)
     np.fromiter(map(len, texts), np.int64, len(texts)).cumsum(out=offsets[1:])
     return offsets

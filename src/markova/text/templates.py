@@ -43,15 +43,27 @@ class Labeller:
 
     @classmethod
     def fit(
-        cls, templates: list[Template], tokens: Tokens, labels: Integers, allowed: Flags, settings: Settings
+        cls,
+        templates: list[Template],
+        tokens: Tokens,
+        labels: Integers,
+        allowed: Flags,
+        settings: Settings,
+        least: int = 1,
     ) -> tuple["Labeller", Fitting]:
-        """From up to 64 templates, and each step's label. `allowed` is as in a `Pattern`."""
+        """From up to 64 templates, and each step's label. `allowed` is as in a `Pattern`.
+
+        A feature is left out unless it occurs `least` times or more.
+        """
         cells = np.array([[*template, *[(0, _NONE)] * (3 - len(template))] for template in templates])
-        found = _keys(cells, np.arange(len(cells)), tokens, 0, len(tokens.rows))
-        distinct = Keys.of(found).values
-        keys = Keys(distinct[distinct != _NONE])
-        features = Features.of_table(keys.find(found), tokens.offsets)
-        del found
+
+        def common(template: int) -> Integers:
+            found = np.sort(_keys(cells, np.array([template]), tokens, 0, len(tokens.rows)), axis=None)
+            firsts = np.flatnonzero(np.diff(found, prepend=_NONE))
+            return found[firsts[np.diff(firsts, append=len(found)) >= least]]
+
+        keys = Keys(np.concatenate(map_parts(common, range(len(cells)))))
+        features = _features(keys, cells, np.arange(len(cells)), tokens)
         weights, fitting = train(features, len(keys), labels, allowed, settings)
         weights, kept = weights.without_zeros()
         return cls(cells, Keys(keys.values[kept]), weights), fitting
@@ -67,7 +79,7 @@ class Labeller:
             offset: np.flatnonzero(lone & (offsets == offset)) for offset in set(offsets[lone].tolist())
         }
         tables = map_parts(lambda group: self._by_token(*group, tokens.properties), groups.items())
-        trellis = self.weights.trellis(self._features(self.cells, np.flatnonzero(~lone), tokens))[0]
+        trellis = self.weights.trellis(_features(self.keys, self.cells, np.flatnonzero(~lone), tokens))[0]
 
         def steps(start: int, stop: int) -> Steps:
             block = trellis.steps(start, stop)
@@ -77,21 +89,15 @@ class Labeller:
 
         return trellis._replace(steps=steps)
 
-    def _features(self, cells: Integers, which: Integers, tokens: Tokens) -> Features:
-        numbers = np.empty((len(tokens.rows), len(which)), np.int32)
-
-        def fill(span: tuple[int, int]) -> None:
-            numbers[slice(*span)] = self.keys.find(_keys(cells, which, tokens, *span))
-
-        map_parts(fill, spans(len(numbers), 4096, most=2**20))
-        return Features.of_table(numbers, tokens.offsets)
-
     def _by_token(self, offset: int, which: Integers, properties: Integers) -> Floats:
         """These templates' scores for each row of properties, and last for the outside of a sequence."""
         count = len(properties)
         inside = Tokens(properties, np.arange(count, dtype=np.int32), np.array([0, count]))
         alone = Tokens(properties, inside.rows[:1], np.array([0, 1]))
-        parts = self._features(self.cells * [0, 1], which, inside), self._features(self.cells, which, alone)
+        parts = (
+            _features(self.keys, self.cells * [0, 1], which, inside),
+            _features(self.keys, self.cells, which, alone),
+        )
         numbers = np.concatenate([part.numbers for part in parts]).reshape(count + 1, -1)
         return self.weights.scores(Features.of_table(numbers, inside.offsets), 0, count + 1)
 
@@ -106,6 +112,16 @@ class Labeller:
         if not (len(cells) <= 64 and (np.abs(cells) < 1000).all() and (cells[..., 1] < properties).all()):
             raise InputError("its templates are not consistent")
         return cls(cells, keys, Weights.from_parts(parts["weights"], len(keys), size))
+
+
+def _features(keys: Keys, cells: Integers, which: Integers, tokens: Tokens) -> Features:
+    numbers = np.empty((len(tokens.rows), len(which)), np.int32)
+
+    def fill(span: tuple[int, int]) -> None:
+        numbers[slice(*span)] = keys.find(_keys(cells, which, tokens, *span))
+
+    map_parts(fill, spans(len(numbers), 4096, most=2**20))
+    return Features.of_table(numbers, tokens.offsets)
 
 
 def _keys(cells: Integers, which: Integers, tokens: Tokens, start: int, stop: int) -> Integers:

@@ -6,7 +6,7 @@ way back, so each further path is a detour from an earlier one, at a known loss.
 """
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
@@ -136,7 +136,8 @@ def best_arcs(
             table = _Table.empty(lattice, first, last, beam)
             _best(lattice, model, joins, first, last, beam, float(width), table, chosen, totals)
         else:
-            _best_alone(lattice, first, last, chosen, totals)
+            alone = lattice.offsets[first : last + 1], lattice.firsts, lattice.lengths, lattice.scores
+            best_alone(*alone, chosen, totals[first:last])
 
     map_parts(search, parts)
     if (totals == -np.inf).any():
@@ -151,8 +152,13 @@ def ranked_arcs(
     beam: int = 1,
     width: float = np.inf,
     joins: Joins = NO_JOINS,
+    spelling: Callable[[int], str] | None = None,
 ) -> Iterator[tuple[list[int], float]]:
-    """Every path of one sequence through the hypotheses kept, best first: its arcs and its log weight."""
+    """Every path of one sequence through the hypotheses kept, best first: its arcs and its log weight.
+
+    Given each arc's `spelling`, only the best of the paths that spell the same text. A path is dropped where
+    it meets a better one with the same text after it, since it could only repeat that one's detours.
+    """
     table, start = _Table.empty(lattice, sequence, sequence + 1, beam), int(lattice.offsets[sequence])
     steps = int(lattice.offsets[sequence + 1]) - start
     _best(
@@ -175,7 +181,11 @@ def ranked_arcs(
         return sorted(zip(losses.tolist(), *links.T.tolist(), strict=True))
 
     # A waiting path keeps the arcs `tail`, before which it takes the way of this rank into a hypothesis.
-    ticks = count()
+    ticks, met, endings = (
+        count(),
+        set(),
+        dict[tuple[int, str], int](),
+    )  # the texts that tails spell, as a trie
     waiting: list[Any] = [(ways(-1, steps)[0][0], next(ticks), -1, steps, 0, None)] if ways(-1, steps) else []
     while waiting:
         loss, _, hypothesis, position, rank, tail = heapq.heappop(waiting)
@@ -186,12 +196,19 @@ def ranked_arcs(
                 heapq.heappush(waiting, (loss + extra, next(ticks), hypothesis, position, rank + 1, tail))
             (_, hypothesis, arc), rank = options[rank], 0
             if arc >= 0:
-                tail, position = (arc, tail), position - int(lattice.lengths[arc])
-        arcs = []
-        while tail:
-            arc, tail = tail
-            arcs.append(arc)
-        yield arcs, -loss
+                ending = tail[2] if tail else 0
+                for letter in reversed(spelling(arc)) if spelling else ():
+                    ending = endings.setdefault((ending, letter), len(endings) + 1)
+                tail, position = (arc, tail, ending), position - int(lattice.lengths[arc])
+                if spelling and (hypothesis, ending) in met:
+                    break
+                met.add((hypothesis, ending))
+        else:
+            arcs = []
+            while tail:
+                arc, tail, _ = tail
+                arcs.append(arc)
+            yield arcs, -loss
 
 
 @kernel(borrow=True)
@@ -208,7 +225,7 @@ def _read(model: Automaton, state: int, code: int) -> tuple[float, int]:
 
 
 @kernel(inline=True)
-def _step(model: Automaton, state: int, code: int) -> tuple[float, int]:
+def read_code(model: Automaton, state: int, code: int) -> tuple[float, int]:
     """`_read`, with the state cut back to what can still matter, so that more hypotheses merge."""
     if not len(model.codes):
         return 0.0, _ROOT
@@ -240,15 +257,16 @@ def _link(model: Automaton) -> None:
 
 
 @kernel
-def _best_alone(lattice: Lattice, first: int, last: int, chosen: Integers, totals: Floats) -> None:
-    """Without a model, a position has one hypothesis, so there is no beam to keep."""
-    offsets, firsts, lengths, _, weights = lattice
+def best_alone(
+    offsets: Integers, firsts: Integers, lengths: Integers, weights: Floats, chosen: Integers, totals: Floats
+) -> None:
+    """`best_arcs` without a model, where a position has one hypothesis. `chosen` comes filled with -1."""
     longest = 0
-    for sequence in range(first, last):
+    for sequence in range(len(totals)):
         longest = max(longest, offsets[sequence + 1] - offsets[sequence])
     scores, arcs = np.empty(longest + 2), np.empty(longest + 2, np.int64)
     scores[0], scores[1] = -np.inf, 0.0  # before the sequence, and at its start
-    for sequence in range(first, last):
+    for sequence in range(len(totals)):
         start, steps = offsets[sequence], offsets[sequence + 1] - offsets[sequence]
         for step in range(steps):
             top, best = -np.inf, np.uint64(0)
@@ -290,7 +308,7 @@ def _best(
                     score = scores[before] + lattice.scores[arc]
                     if score < top - width:
                         break
-                    log, state = _step(model, links[before, 0], code)
+                    log, state = read_code(model, links[before, 0], code)
                     score += log + _join(joins, links[before, 2], arc)
                     key = state + (arc << 32) * apart
                     slot = (state * 40503 + arc * apart) & (len(slots) - 1)
@@ -330,7 +348,9 @@ def _best(
             totals[sequence], hypothesis, position = -np.inf, 0, start + steps
             for final in range(bounds[steps], bounds[steps + 1]):
                 score = (
-                    scores[final] + _step(model, links[final, 0], END)[0] + _join(joins, links[final, 2], -1)
+                    scores[final]
+                    + read_code(model, links[final, 0], END)[0]
+                    + _join(joins, links[final, 2], -1)
                 )
                 if score > totals[sequence]:
                     totals[sequence], hypothesis = score, final
@@ -360,7 +380,7 @@ def _ways(
         origin = position - (lattice.lengths[arc] if arc >= 0 else 0)
         for before in range(table.bounds[max(origin, 0)], table.bounds[origin + 1] if origin >= 0 else 0):
             code = signed(lattice.codes[arc]) if arc >= 0 and len(model.codes) else END
-            log, state = _step(model, table.links[before, 0], code)
+            log, state = read_code(model, table.links[before, 0], code)
             score = table.scores[before] + (lattice.scores[arc] if arc >= 0 else 0.0)
             score += log + _join(joins, table.links[before, 2], arc)
             # A way that beats the hypothesis itself was pruned, and the scores after it do not count it.

@@ -1,6 +1,8 @@
 """`Aligner`: which words of a sentence and of its translation belong together."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import fields
 from functools import cached_property
 from itertools import count, islice, pairwise
 from typing import TYPE_CHECKING, Any, Self
@@ -64,7 +66,7 @@ class Aligner(Model):
         """
         stem, sides = None if stem is None else as_count(stem, "stem", 1), _filled(as_sides(pairs))
         numbering: dict[str, int] = defaultdict(count().__next__)
-        bitext = _bitext(sides, stem, numbering)
+        bitext = _bitext(sides, stem, numbering.__getitem__)
         if not bitext.bounds[-1]:
             raise InputError("No pair has words on both sides.")
         counts, agreed, history = train(bitext, len(numbering), as_count(iterations, "iterations", 1))
@@ -134,7 +136,7 @@ class Aligner(Model):
         return self._rows(None)
 
     def translate(self, sentence: Any, *, n: int | None = None, language: NGram | None = None) -> Any:
-        """A sentence word by word, in its own order, as text; or a list of the `n` best.
+        """A sentence word by word, in its own order, as text; or a list of the `n` best. Many give a list.
 
         Each word's translations are weighed by `language`, by default a trigram of the training targets.
         """
@@ -143,6 +145,8 @@ class Aligner(Model):
         language = self._fluency if language is None else language
         if not isinstance(language, NGram):
             raise InputError(f"language must be an NGram, not {quoted(language)}.")
+        if isinstance(sentence, list | tuple) and any(map(_is_sentence, sentence)):
+            return [self.translate(each, n=n, language=language) for each in sentence]
         choices = [self._choices(str(word)) for word in tokens_of(sentence, "words")]
         words = [word for own in choices for word in own]
         starts, scores = (
@@ -178,9 +182,15 @@ class Aligner(Model):
         return {self._words[0][row]: row for row in linked}, self._table.sum(axis=0)
 
     def _agreed(self, pairs: Any) -> tuple[Bitext, Any]:
-        numbering = defaultdict(count(len(self._stems)).__next__, zip(self._stems, count()))
-        bitext = _bitext(as_sides(pairs), self._stem, numbering)
-        return bitext, self._counts.agreed(bitext, len(numbering))
+        known, new = self._numbers, defaultdict[str, int](count(len(self._stems)).__next__)
+        bitext = _bitext(
+            as_sides(pairs), self._stem, lambda stem: known[stem] if stem in known else new[stem]
+        )
+        return bitext, self._counts.agreed(bitext, len(known) + len(new))
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return dict(zip(self._stems, count()))
 
     def _preview(self) -> "pl.DataFrame":
         return self._rows(10)
@@ -203,7 +213,8 @@ class Aligner(Model):
         return f"Aligner of {len(self._words[0]):,} source and {counted(len(self._words[1]), 'target word')}"
 
     def _parts(self) -> dict[str, Any]:
-        counts = vars(self._counts) | {"keys": self._counts.keys.values}
+        counts = {part.name: getattr(self._counts, part.name) for part in fields(Counts)}
+        counts["keys"] = self._counts.keys.values
         return counts | {
             name: getattr(self, f"_{name}")
             for name in ("stem", "stems", "words", "table", "fluency", "fitting")
@@ -230,6 +241,10 @@ class Aligner(Model):
         return cls(Counts(keys, *numbers), stem, stems, words, table, parts["fluency"], parts["fitting"])
 
 
+def _is_sentence(item: Any) -> bool:
+    return len(item.split()) > 1 if isinstance(item, str) else isinstance(item, list | tuple)
+
+
 def _filled(sides: tuple[Sentences, Sentences]) -> tuple[Sentences, Sentences]:
     """Without the pairs that have an empty side."""
     filled = np.diff(sides[0].offsets) * np.diff(sides[1].offsets) > 0
@@ -241,11 +256,11 @@ def _filled(sides: tuple[Sentences, Sentences]) -> tuple[Sentences, Sentences]:
     return source, target
 
 
-def _bitext(sides: tuple[Sentences, Sentences], stem: int | None, numbering: dict[str, int]) -> Bitext:
+def _bitext(sides: tuple[Sentences, Sentences], stem: int | None, number: Callable[[str], int]) -> Bitext:
     def stems(words: list[str]) -> Integers:
         if stem is not None:
             words = [word.lower()[:stem] if word[:1].isalpha() else word for word in words]
-        return np.fromiter(map(numbering.__getitem__, words), np.int32, len(words))
+        return np.fromiter(map(number, words), np.int32, len(words))
 
     return Bitext(*(Side(stems(side.found)[side.codes], side.offsets) for side in sides))
 

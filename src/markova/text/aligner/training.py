@@ -1,6 +1,7 @@
 """EM for both directions at once. They share one table of expected links."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,12 +31,22 @@ class Counts:
     def emissions(self, entries: Integers, wanted: Integers, stems: int) -> Emissions:
         """For cells whose keys are `wanted[entries]`, of `stems` stems, of which it knows the first."""
         known = self.occurrences.shape[1]
-        links = self.links if wanted is self.keys.values else np.append(self.links, 0)[self.keys.find(wanted)]
+        links = self.links if wanted is self.keys.values else self._padded[self.keys.find(wanted)]
         totals, linked = np.zeros((2, stems)), np.empty((len(wanted), 2), np.float32)
-        _add_margins(self.keys.values, self.links, totals)
+        totals[:, :known] = self._margins
         _divide(wanted, links, 1 / (totals + _PRIOR), _PRIOR / known, _SAME, 1 - UNLINKED, linked)
         alone = (np.pad(self.occurrences, [(0, 0), (0, stems - known)]) - totals).clip(0)[::-1] + 1 / known
         return Emissions(entries, linked, UNLINKED * alone / alone[:, :known].sum(axis=1, keepdims=True))
+
+    @cached_property
+    def _padded(self) -> Floats:
+        return np.append(self.links, 0)
+
+    @cached_property
+    def _margins(self) -> Floats:
+        totals = np.zeros_like(self.occurrences)
+        _add_margins(self.keys.values, self.links, totals)
+        return totals
 
     def agreed(self, bitext: Bitext, stems: int) -> Array:
         """For each cell, the product of both directions' probabilities of a link."""

@@ -1,7 +1,6 @@
 """`Pinyin`: an input method, whose hidden states are words and whose observations are keystrokes."""
 
 import os
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from itertools import islice, pairwise
@@ -36,7 +35,6 @@ _RECIPE = 1  # raise it with any change to how the default is built, so that cac
 _BEAM, _WIDTH = 8, 8.0
 _WIDEST = 2000  # the beam, when the usual one yields too few candidates
 _BATCH = 256
-_TRIES = 200  # paths to look through for each candidate, since many cut the same text into other words
 
 
 class Candidate(NamedTuple):
@@ -59,6 +57,9 @@ class Pinyin(Model):
     def __init__(self, lexicon: Lexicon, corpus: Corpus | None = None) -> None:
         self._lexicon, self._corpus = lexicon, corpus
         self._speller = lru_cache(8)(lambda pairs: Speller(lexicon.syllables, pairs))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._lexicon, self._corpus)  # the spellers hold caches, which cannot be pickled
 
     @staticmethod
     @cache
@@ -164,6 +165,10 @@ class Pinyin(Model):
             own = entries[arcs]
             return [text[a:b] for a, b in zip(bounds[own].tolist(), bounds[own + 1].tolist(), strict=True)]
 
+        def spelling(arc: int) -> str:
+            entry = entries.item(arc)
+            return text[bounds.item(entry) : bounds.item(entry + 1)] or " "
+
         if n == 1:
             with suppress(ImpossibleError):  # the search below tells the texts apart
                 chosen, totals = best_arcs(lattice, *search)
@@ -173,12 +178,8 @@ class Pinyin(Model):
                 return [[_candidate(words[a:b], total, literals)] for (a, b), total, literals in rows]
         found = []
         for number, literals in enumerate(typed.literals):
-            paths = islice(ranked_arcs(lattice, number, *search), min(_TRIES * n, 2**62))
-            own = list(
-                islice(
-                    _distinct(_candidate(words_of(arcs), log, literals) for arcs, log in paths), min(n, 2**62)
-                )
-            )
+            paths = islice(ranked_arcs(lattice, number, *search, spelling), min(n, 2**62))
+            own = [_candidate(words_of(arcs), log, literals) for arcs, log in paths]
             if len(own) < n and width == _WIDTH:
                 own = self._search([texts[number]], speller, n, tone_error, np.inf)[0]
             found.append(own)
@@ -232,14 +233,6 @@ def _candidate(words: list[str], score: float, literals: list[str]) -> Candidate
         within = iter(literals[1:])
         words = list(filter(None, [literals[0], *(word or next(within) for word in words), literals[-1]]))
     return Candidate("".join(words), score, words)
-
-
-def _distinct(candidates: Iterable[Candidate]) -> Iterator[Candidate]:
-    seen = set()
-    for candidate in candidates:
-        if candidate.text not in seen:
-            seen.add(candidate.text)
-            yield candidate
 
 
 def _cache_file() -> Path:

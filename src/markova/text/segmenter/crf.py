@@ -33,6 +33,7 @@ _ALLOWED[-1, -1] = False
 _CHARACTER, _KIND, _REPEATS = range(3)
 _OWN, _GUIDED = 3, 4  # a character's properties, and those that each dictionary adds
 _FOLDS = 10
+_LARGE = 1_000_000  # characters, beyond which features that occur once are not worth their memory
 _LONG = 6  # longer words count as this long
 
 
@@ -59,7 +60,7 @@ class CharacterCRF:
         ends = ends_of(list(chain.from_iterable(sentences)))
         tokens = _tokens(np.concatenate(properties), np.concatenate(breaks) & ends)
         labeller, fitting = Labeller.fit(
-            _templates(1 + len(others)), tokens, _states(ends), _ALLOWED, settings
+            _templates(1 + len(others)), tokens, _states(ends), _ALLOWED, settings, 1 + (len(ends) > _LARGE)
         )
         return cls(labeller, [WordHMM.fit(Dictionary.counted(counts)), *others]), fitting
 

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from markova.data.arrays import Array, Flags, Floats, Integers
-from markova.data.compiled import kernel
+from markova.data.compiled import kernel, signed
 from markova.data.errors import InputError
-from markova.engines.trellis.lattice import NO_MODEL, Lattice, best_arcs
+from markova.engines.trellis.lattice import best_alone
 from markova.text.dictionary import Dictionary
 from markova.text.segmenter.characters import CUT, FREE, GLUED, NUMERAL, PLANE, Text
 from markova.text.segmenter.words import search, table_of
@@ -46,9 +46,7 @@ class WordHMM:
 
     def ends(self, text: Text) -> Flags:
         """Which characters end a word on the best path."""
-        known = search(self.table, text.folded, text.joints, 2, CUT)
-        firsts, lengths, scores = _arcs(self._characters, text.folded, text.kinds, text.joints, *known)
-        return best_arcs(Lattice(text.offsets, firsts, lengths, NO_MODEL.codes, scores))[0] >= 0
+        return _ends(self.table, self._characters, text.folded, text.kinds, text.joints, text.offsets)
 
     def parts(self) -> dict[str, Any]:
         """For a saved file."""
@@ -79,6 +77,21 @@ def _new_words(words: Text, novelty: float) -> Floats:
     logs = np.log((counts + _SMOOTHING) / (counts.sum(axis=0) + _SMOOTHING * alphabet))
     goes_on = (counts[:, 1].sum() + 1) / (counts[:, :2].sum() + 2)
     return logs + np.log([novelty, goes_on, 1 - goes_on])
+
+
+@kernel
+def _ends(
+    table: Array, characters: Floats, folded: Integers, kinds: Array, joints: Array, offsets: Integers
+) -> Flags:
+    """All in one call, because for a line of text the calls would cost more than the work."""
+    lasts, sizes, logs = search(table, folded, joints, signed(2), signed(CUT))
+    firsts, lengths, scores = _arcs(characters, folded, kinds, joints, lasts, sizes, logs)
+    chosen, ends = np.empty(len(folded), np.int64), np.empty(len(folded), np.bool_)
+    chosen[:] = -1
+    best_alone(offsets, firsts, lengths, scores, chosen, np.empty(len(offsets) - 1))
+    for at in range(len(ends)):
+        ends[at] = chosen[at] >= 0
+    return ends
 
 
 @kernel

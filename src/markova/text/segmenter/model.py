@@ -173,8 +173,15 @@ class Segmenter(Model):
 
     def summary(self) -> "pl.DataFrame":
         """Its dictionary: each word and its count, commonest first."""
+        return self._commonest(len(self._cutter.dictionary.words))
+
+    def _preview(self) -> "pl.DataFrame":
+        return self._commonest(10)
+
+    def _commonest(self, most: int) -> "pl.DataFrame":
         words, counts = self._cutter.dictionary
-        return frame_of({"word": words, "count": counts}).sort("count", descending=True, maintain_order=True)
+        order = np.argsort(-counts, kind="stable")[:most]
+        return frame_of({"word": [words[at] for at in order.tolist()], "count": counts[order]})
 
     def _agreement(self, sentences: Any) -> Agreement:
         if not (gold := as_segmented(sentences)):

@@ -8,6 +8,7 @@ from markova.text.dictionary import text_of
 from markova.text.segmenter.characters import Text
 
 _GOLDEN, _ZERO, _ONE = (np.uint64(value) for value in (0x9E3779B97F4A7C15, 0, 1))
+_SHORT = 1000  # characters, in which too few words repeat to pay
 
 
 def pieces_of(text: Text, ends: Flags) -> tuple[list[str], list[int]]:
@@ -31,7 +32,7 @@ def _gather(points: Integers, ends: Flags, offsets: Integers) -> tuple[Integers,
             stops[found + _ONE] = at + _ONE
             found += np.uint64(ends[at])
         counts[text + 1] = found
-    bits = 14 if len(points) > 1000 else 4
+    bits = 14 if len(points) > _SHORT else 1
     recent = np.zeros((1 << bits, 2), np.int64)  # by hash, a piece of up to three characters and its place
     marked, numbers = np.empty(2 * len(points) + 3, np.int32), np.empty(found, np.int64)
     size, distinct, last = 0, 0, len(points) - 1
@@ -43,7 +44,7 @@ def _gather(points: Integers, ends: Flags, offsets: Integers) -> tuple[Integers,
         for at in range(3, length):
             marked[size + at], key = points[start + at], -1 - piece
         slot = (np.uint64(key) * _GOLDEN) >> np.uint64(64 - bits)
-        new = signed(recent[slot, 0] != key)
+        new = signed((recent[slot, 0] != key) | (len(points) <= _SHORT))
         numbers[piece] = recent[slot, 1] + new * (distinct - recent[slot, 1])
         recent[slot, 0], recent[slot, 1], marked[np.uint64(size + length)] = key, numbers[piece], 0
         size, distinct = size + new * (length + 1), distinct + new
