@@ -3,7 +3,7 @@
 import json
 import math
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -69,8 +69,8 @@ def check_targets(outputs: Printing, inputs: Iterable[Path]) -> None:
         taken[path.resolve()] = f"the file of --{option}"
 
 
-def deliver(answer: Answer, outputs: Printing) -> None:
-    """Write the files that were asked for, the model first, and print the answer."""
+def deliver(answer: Answer, outputs: Printing) -> Iterator[str]:
+    """Write the files that were asked for, the model first, and then yield the lines to print."""
     from markova.data.display import printable
 
     targets = _targets(outputs)
@@ -85,12 +85,12 @@ def deliver(answer: Answer, outputs: Printing) -> None:
 
         report(answer.page() if answer.page else answer.model, targets["report"], data=answer.data)
     if outputs.json:
-        print(json.dumps(_plain(answer.json()), allow_nan=False))
+        yield json.dumps(_plain(answer.json()), allow_nan=False)
     elif answer.text and "output" not in targets:
-        sys.stdout.writelines(f"{line}\n" for line in answer.text())
+        yield from answer.text()
     else:
         written = [printable(f"Wrote {path}") for path in targets.values()]
-        print("\n\n".join(filter(None, [*_paragraphs(answer), "\n".join(written)])))
+        yield "\n\n".join(filter(None, [*_paragraphs(answer), "\n".join(written)]))
 
 
 def _targets(outputs: Printing) -> dict[str, Path]:

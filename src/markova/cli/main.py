@@ -5,15 +5,14 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from io import TextIOWrapper
+from itertools import chain, islice
 from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
 from markova import __version__
-from markova.cli.answer import Answer, check_targets, deliver
-from markova.cli.options import Printing
+from markova.cli.answer import check_targets, deliver
 from markova.data.errors import ConvergenceError, InputError, MissingExtraError
-from markova.data.progress import showing, terminal_bar
 
 # Each is the function of that name in the module of that name. It takes `outputs` and returns an Answer.
 # Or it is an App of such functions.
@@ -55,7 +54,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(arguments: Sequence[str]) -> None:
+def application() -> App:
+    """All the commands. Each one's module loads when it is asked for."""
     app = App(
         "markova",
         help="Markov models that are right by default and fast.",
@@ -65,25 +65,36 @@ def _run(arguments: Sequence[str]) -> None:
     )
     for order, (name, summary) in enumerate(_COMMANDS.items()):
         app.command(f"markova.cli.{name}:{name}", name=name, help=summary, sort_key=order)
-    command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+    return app
+
+
+def _run(arguments: Sequence[str]) -> None:
+    command, bound, _ = application().parse_args(arguments, print_error=False, exit_on_error=False)
     bound.apply_defaults()
-    outputs = bound.arguments.get("outputs") or Printing()
+    if "outputs" not in bound.arguments:  # --help or --version
+        command(*bound.args, **bound.kwargs)
+        return
+    outputs = bound.arguments["outputs"]
     given = [
         part for value in bound.arguments.values() for part in (value if type(value) is tuple else [value])
     ]
     check_targets(outputs, [path.expanduser() for path in given if isinstance(path, Path)])
-    with ExitStack() as stack:
+    typing = any(str(part) == "-" for part in given) and sys.stdin.isatty()
+    with ExitStack() as stack, ExitStack() as display:
+        if sys.stderr.isatty() and not typing:
+            from markova.data.terminal import on_terminal
+
+            display.enter_context(on_terminal())
         if outputs.threads is not None:
             from markova.data.parallel import threads
 
             stack.enter_context(threads(outputs.threads))
         if "cluster" in bound.arguments:
             stack.enter_context(bound.arguments["cluster"].joined())
-        if sys.stderr.isatty():
-            stack.enter_context(showing(terminal_bar))
-        answer = command(*bound.args, **bound.kwargs)
-        if isinstance(answer, Answer):
-            deliver(answer, outputs)
+        lines = deliver(command(*bound.args, **bound.kwargs), outputs)
+        first = list(islice(lines, 1))
+        display.close()  # it would draw over the answer
+        sys.stdout.writelines(f"{line}\n" for line in chain(first, lines))
 
 
 def _fail(message: str, status: int) -> int:

@@ -35,19 +35,8 @@ def showing(display: Display) -> Iterator[None]:
 
 @contextmanager
 def terminal_bar(job: str, total: float | None) -> Iterator[Advance]:
-    """The display for a terminal: a bar on standard error that vanishes when the job ends."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+    """A display of single jobs: a bar on standard error that vanishes when the job ends."""
+    from markova.data.terminal import Bars
 
-    name, remark = (TextColumn(f"{{task.{part}}}", markup=False) for part in ("description", "fields[note]"))
-    with Progress(
-        name, BarColumn(), TimeElapsedColumn(), remark, console=Console(stderr=True), transient=True
-    ) as bars:
-        task = bars.add_task(job, total=total, note="")
-
-        def advance(done: float = 1, note: str = "") -> None:
-            bars.advance(task, done)
-            if note:
-                bars.update(task, note=note)
-
+    with Bars() as bars, bars.bar(job, total) as advance:
         yield advance
