@@ -1,5 +1,6 @@
 """Numbers and arrays at the door, and the array types that every layer shares."""
 
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, TypeAlias, TypeVar
 
@@ -20,7 +21,12 @@ M = TypeVar("M")
 
 def library(thing: object) -> str:
     """Which of pandas, Polars and PyTorch made `thing`, or "". Imports none of them."""
-    homes = (kind.__module__.partition(".")[0] for kind in type(thing).__mro__)
+    return _home(type(thing))  # type: ignore[arg-type]
+
+
+@lru_cache(256)
+def _home(kind: type) -> str:
+    homes = (base.__module__.partition(".")[0] for base in kind.__mro__)
     return next((home for home in homes if home in ("pandas", "polars", "torch")), "")
 
 

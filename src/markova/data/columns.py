@@ -102,7 +102,7 @@ class Column:
         times = self._array if not self._is_text else None
         if times is None or times.dtype == object or (date_format and times.dtype.kind in "iu"):
             times = parse_times(self, date_format)
-        if not np.isfinite(times).all():
+        if times.dtype.kind not in "iu" and not np.isfinite(times).all():
             raise self.refuse(np.argmin(np.isfinite(times)), "gives no time. Fill it in, or remove the row.")
         return times
 

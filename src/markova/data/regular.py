@@ -24,9 +24,17 @@ def regular_rows(
 ) -> pl.DataFrame | None:
     """The rows after `skipped` lines, of which `sample` holds the first as text; None if any is irregular."""
     schema = {str(place): _type_of(cells) for place, cells in enumerate(sample)}
+    lines = head.split(b"\n")
+    quoted = b'"' in b"".join(lines[skipped:])  # if not, Polars is a quarter quicker for not looking
     try:
         rows = pl.read_csv(
-            source, has_header=False, separator=separator, skip_lines=skipped, schema=schema, glob=False
+            source,
+            has_header=False,
+            separator=separator,
+            quote_char='"' if quoted else None,
+            skip_lines=skipped,
+            schema=schema,
+            glob=False,
         )
     except pl.exceptions.PolarsError:
         return None
@@ -36,10 +44,11 @@ def regular_rows(
     )
     if rows[:, 0].has_nulls() or rows[:, -1].has_nulls() or not all(starts):
         return None
+    if not quoted and any(map(_holds_quote, rows)):
+        return None
     # A short row would have left its last cell null, so every other oddity can only add bytes.
-    lines = head.split(b"\n")
     ending = 1 + lines[skipped].endswith(b"\r")
-    quotes = lines[skipped].count(b'"') if b'"' in head else 0
+    quotes = lines[skipped].count(b'"')
     printed = sum(map_parts(_printed_bytes, rows)) + len(rows) * (rows.width - 1 + ending + quotes)
     size = len(source) if isinstance(source, bytes) else source.stat().st_size
     whole = printed + sum(len(line) + 1 for line in lines[:skipped]) == size + ending * (
@@ -54,6 +63,12 @@ def _type_of(cells: pl.Series) -> Any:
     if not cells.has_nulls() and cells.str.contains(INTEGER).all():
         return pl.Int64
     return pl.Categorical(pl.Categories.random()) if 2 * cells.n_unique() < len(cells) else pl.String
+
+
+def _holds_quote(cells: pl.Series) -> bool:
+    if isinstance(cells.dtype, pl.Categorical):
+        cells = cells.dtype.categories.to_series()
+    return cells.dtype == pl.String and cells.str.contains('"', literal=True).any()
 
 
 def _printed_bytes(cells: pl.Series) -> int:

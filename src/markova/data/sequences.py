@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +43,8 @@ class Sequences:
         """Check and convert a user's `data`. Known `labels` tell tuples that are states from sequences."""
         if isinstance(data, Sequences):
             return data.whole()
+        if type(data) is np.ndarray and data.ndim and data.dtype != object:
+            return cls._joined([data], single=True)
         if is_dask(data):
             from markova.data.parted import Parted
 
@@ -66,7 +68,7 @@ class Sequences:
     @classmethod
     def _joined(cls, parts: list[Any], single: bool) -> "Sequences":
         parts = [_one_sequence(part, number) for number, part in enumerate(parts)]
-        offsets = np.concatenate([[0], np.cumsum([len(part) for part in parts], dtype=np.int64)])
+        offsets = np.fromiter(accumulate(map(len, parts), initial=0), np.int64, len(parts) + 1)
         where = partial(_step_place, offsets, single)
         if single and is_frame(parts[0]):
             frame = parts[0]
@@ -207,7 +209,7 @@ def _is_many(data: Any, labels: Labels | None) -> bool:
 
 
 def _one_sequence(part: Any, number: int) -> Any:
-    if type(part) is list:
+    if type(part) is list or (type(part) is np.ndarray and 0 < part.ndim <= 2):
         return part
     part = untensored(part)
     if isinstance(part, np.ma.MaskedArray):
@@ -220,6 +222,8 @@ def _one_sequence(part: Any, number: int) -> Any:
 
 
 def _concatenated(parts: list[Any]) -> Array:
+    if len(parts) == 1 and type(parts[0]) is np.ndarray and len(parts[0]):
+        return parts[0]
     if all(type(part) is list for part in parts):
         return _from_list(parts[0] if len(parts) == 1 else list(chain.from_iterable(parts)))
     arrays = {

@@ -40,10 +40,11 @@ class Lines(NamedTuple):
 
     def numbered(self, which: Integers | None = None) -> tuple[Integers, list[str]]:
         """An int32 code for each word, or for each of `which`, and the distinct words that they stand for."""
-        codes, spelled = self._numbered(which)
+        codes, spelled = self.coded(which)
         return codes, spelled.decode().split("\n")[:-1]
 
-    def _numbered(self, which: Integers | None = None) -> tuple[Integers, bytes]:
+    def coded(self, which: Integers | None = None) -> tuple[Integers, bytes]:
+        """The codes, given in order of first appearance, and the distinct words as bytes, one a line."""
         edges = self.edges if which is None else self.edges.take(which, axis=0)
         eights = np.ndarray(len(self.text) - 7, "<u8", self.text, strides=(1,))
         codes, firsts = np.empty(len(edges), np.int32), np.empty((len(edges), 2), np.uint32)
@@ -64,7 +65,7 @@ def numbered_lines(raw: bytes) -> tuple[Integers, list[str], Integers, Integers]
 
     def cut(part: memoryview) -> tuple[Integers, bytes, Integers, Integers, int]:
         lines = Lines.of(part)
-        return *lines._numbered(), np.diff(lines.offsets), lines.numbers, lines.length
+        return *lines.coded(), np.diff(lines.offsets), lines.numbers, lines.length
 
     codes, spelled, sizes, numbers, lengths = zip(*map_parts(cut, whole_lines(raw)), strict=True)
     table, words = Lines.of(b"".join(spelled)).numbered()

@@ -12,6 +12,7 @@ from markova.data.compiled import kernel
 from markova.data.errors import InputError
 from markova.data.labels import Labels, natural_order
 from markova.data.parts import Parts, summed
+from markova.data.words import Lines
 from markova.engines.grams import END, START
 from markova.text.sentences import Sentences
 
@@ -64,13 +65,28 @@ class Vocabulary:
         """Sentences with their marks, whether or not they came with them."""
         codes = np.empty(len(sentences.codes) + 2 * len(sentences), np.int32)
         offsets = np.zeros(len(sentences) + 1, np.int64)
-        faulty = _mark(sentences.codes, sentences.offsets, self.find(sentences.found), codes, offsets)
+        faulty = _mark(sentences.codes, sentences.offsets, self._table(sentences), codes, offsets)
         if faulty >= 0:
             raise InputError(
                 f"There is a <s> or </s> in the middle of {sentences.where(faulty)}. "
                 "They mark a sentence's start and end: cut it there, or rename them."
             )
         return Marked(codes[: offsets[-1]], offsets)
+
+    def _table(self, sentences: Sentences) -> Integers:
+        """`find` for the distinct tokens. A file's many words are numbered after ours, without a dict."""
+        found, cut = sentences.found, sentences.lines is not None and sentences.split == "words"
+        if not (cut and len(found) > max(1000, len(self) // 4) and self._spelled):
+            return self.find(found)
+        codes = Lines.of(self._spelled + "\n".join(found).encode()).coded()[0][len(self) :]
+        return np.where(codes < len(self), codes, np.int32(UNKNOWN))
+
+    @cached_property
+    def _spelled(self) -> bytes | None:
+        """The tokens, one a line, if each is a word."""
+        words = list(self.labels)
+        text = "".join(f"{word}\n" for word in words)
+        return text.encode(errors="surrogatepass") if text.split() == words else None
 
     def _counts(self, sentences: Sentences) -> Array:
         own = np.bincount(sentences.codes, minlength=len(sentences.found))
