@@ -8,6 +8,7 @@ from scipy import sparse
 
 from markova.data.arrays import Floats, Integers, Matrix, as_floats, is_frame, library, untensored
 from markova.data.errors import InputError, quoted
+from markova.data.forks import check_polars
 from markova.data.labels import Labels, by_label
 
 TOLERANCE = 1e-5  # how far from 1 a row may sum
@@ -31,6 +32,8 @@ def as_matrix(matrix: Any, name: str) -> Labelled:
     if isinstance(matrix, Mapping):
         return _from_dicts(matrix, name)
     if is_frame(matrix):
+        if library(matrix) == "polars":
+            check_polars()
         return _from_frame(matrix, name)
     if isinstance(matrix, str) or hasattr(matrix, "__fspath__"):
         raise InputError(f"{name} must be a matrix. To open the file {quoted(str(matrix))}, use read(path).")

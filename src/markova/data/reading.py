@@ -7,6 +7,7 @@ from typing import Any
 from markova.data.blocks import is_parquet, streams
 from markova.data.errors import InputError
 from markova.data.files import as_path, decoded, read_bytes, suffix
+from markova.data.forks import check_polars
 from markova.data.parts import is_dask
 from markova.data.plain_text import Split, has_header_row, is_fasta, read_fasta, read_lines
 from markova.data.roles import Roles
@@ -48,6 +49,7 @@ def read_sequences(
         stream: Whether to leave a table's rows in parts, on disk or on Dask's workers. By default that is
             done for Dask frames and large files.
     """
+    check_polars()
     roles = Roles(_names(value), id, time, steps, weight, _names(covariates), date_format)
     is_path = isinstance(source, str | PathLike)
     raw, spaces = None, is_path and suffix(source) not in _TABLES

@@ -6,6 +6,7 @@ import polars as pl
 
 from markova.data.errors import InputError
 from markova.data.files import PathLike, suffix, writing_bytes
+from markova.data.forks import check_polars
 from markova.data.text_numbers import looks_numeric
 
 _SHEET_ROWS, _SHEET_COLUMNS = 2**20, 2**14
@@ -13,6 +14,7 @@ _SHEET_ROWS, _SHEET_COLUMNS = 2**20, 2**14
 
 def write_table(frame: pl.DataFrame, path: PathLike) -> None:
     """Write Parquet, xlsx, TSV or CSV, as the extension says; CSV by default."""
+    check_polars()
     kind, content = suffix(path), BytesIO()
     if kind in (".parquet", ".pq"):
         frame.write_parquet(content)

@@ -18,6 +18,7 @@ from markova.data.delimited import Grid, read_delimited
 from markova.data.display import frame_of
 from markova.data.errors import InputError, listed, quoted
 from markova.data.files import GZIP, as_path, decoded, first_bytes, is_folder, read_bytes
+from markova.data.forks import check_polars
 from markova.data.labels import is_missing
 from markova.data.layout import name_key
 from markova.data.parts import is_dask
@@ -93,6 +94,7 @@ def read_table(
     is, unless all its cells are numbers or occur again below. With `spaces`, runs of spaces may separate
     the columns. Lines that start with `comment` are left out. `raw` is the file's content, if already read.
     """
+    check_polars()
     if isinstance(source, pl.LazyFrame):
         source = source.collect()
     if is_dask(source):

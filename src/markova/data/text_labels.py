@@ -5,6 +5,7 @@ import polars as pl
 
 from markova.data.arrays import Integers
 from markova.data.encoding import encode, look_up, occurring, tidy
+from markova.data.forks import check_polars
 from markova.data.labels import Labels
 from markova.data.text_numbers import INTEGER, is_absent, trimmed
 
@@ -13,6 +14,7 @@ def encode_text(
     cells: pl.Series, *, typed: bool, ordered: bool, worded: bool = False
 ) -> tuple[Integers, Labels]:
     """Codes and labels. `typed` cells are tidied and, unless `worded`, may be integers."""
+    check_polars()
     shared = isinstance(cells.dtype, pl.Categorical)  # its categories may serve other rows too
     if not shared:
         cells = cells.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))

@@ -6,6 +6,7 @@ import polars as pl
 
 from markova.data.arrays import Floats
 from markova.data.errors import InputError
+from markova.data.forks import check_polars
 
 if TYPE_CHECKING:
     from markova.data.columns import Column
@@ -31,6 +32,7 @@ def is_absent(cells: pl.Series) -> pl.Series:
 
 def number_kind(column: "Column") -> Literal["integer", "float", "text"]:
     """Whether a file's column holds plain integers, other numbers, or labels such as `007`."""
+    check_polars()
     cells = trimmed(column.text())
     cells = cells.filter(~is_absent(cells))
     if cells.str.contains(INTEGER).all():
@@ -47,6 +49,7 @@ def looks_numeric(cells: pl.Series) -> pl.Series:
 
 def parse_numbers(column: "Column") -> Floats:
     """A column of text as floats. The whole column decides whether a comma is decimal."""
+    check_polars()
     cells = column.text()
     numbers = cells.cast(pl.Float64, strict=False)
     if numbers.null_count() == cells.null_count():

@@ -6,6 +6,7 @@ import polars as pl
 
 from markova.data.arrays import Array
 from markova.data.errors import quoted
+from markova.data.forks import check_polars
 from markova.data.text_numbers import is_absent, looks_numeric, parse_numbers, trimmed
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ _HINT = "Give the spelling with date_format= (--date-format), such as '%d/%m/%Y'
 
 def parse_times(column: "Column", date_format: str | None) -> Array:
     """A column of text as numbers or datetime64, with NaN or NaT where it is empty."""
+    check_polars()
     cells = column.text()
     if date_format is None:
         integers = cells.cast(pl.Int64, strict=False)

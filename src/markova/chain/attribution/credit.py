@@ -12,6 +12,7 @@ from markova.chain.attribution.removal import removal_effects
 from markova.data.arrays import Floats, as_count, is_frame
 from markova.data.display import frame_of
 from markova.data.errors import InputError
+from markova.data.forks import check_polars
 from markova.data.tables import read_table
 
 MOST_ORDER = 32
@@ -67,6 +68,7 @@ def attribution(
         A frame of `channel`, `removal_effect`, `conversions`, and the conversions that the `first_touch`,
         `last_touch` and `linear` rules would give. With values, the same five for `value`.
     """
+    check_polars()
     order = as_count(order, "order", 1)
     if order > MOST_ORDER:
         raise InputError(f"order is {order}; the limit is {MOST_ORDER}.")
