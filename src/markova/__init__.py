@@ -6,6 +6,8 @@ Names load on first use, so importing the package costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from markova.data import forks as _forks  # noqa: F401 (it must see every fork from now on)
+
 if TYPE_CHECKING:
     from markova import mcmc as mcmc
     from markova import mdp as mdp

@@ -98,6 +98,8 @@ def network(
             curve = _loop(centres[source], up=centres[source, 1] >= size[1] / 2 - 1e-9)
         else:
             bend = 0.14 if (target, source) in pairs else 0.04 * (places is None)
+            if places is not None and (target, source) not in pairs:
+                bend = _bend_around(centres, halves, source, target, size)
             curve = _arc(centres[source], centres[target], bend)
         free = _outside(curve, centres[source], halves[source]) & _outside(
             curve, centres[target], halves[target]
@@ -151,6 +153,19 @@ def _stretched(places: Floats, low: Floats, high: Floats) -> Floats:
 def _arc(start: Floats, end: Floats, bend: float) -> Floats:
     middle = (start + end) / 2 + bend * (end - start)[::-1] * [-1, 1]
     return (1 - _CURVE) ** 2 * start + 2 * _CURVE * (1 - _CURVE) * middle + _CURVE**2 * end
+
+
+def _bend_around(centres: Floats, halves: Floats, source: int, target: int, size: Floats) -> float:
+    """The least bend that keeps an arc in the figure and clear of the other nodes, or as nearly as any."""
+    others = np.delete(np.arange(len(centres)), [source, target])
+
+    def hidden(bend: float) -> int:
+        curve = _arc(centres[source], centres[target], bend)
+        behind = ~_outside(curve[:, None], centres[others], halves[others].T[..., None] + 0.02)
+        return int(np.count_nonzero(behind) + np.count_nonzero((curve < 0) | (curve > size)))
+
+    bends = [side * bend for bend in (0.08, 0.16, 0.24, 0.32, 0.44) for side in (1, -1)]
+    return min([0.0, *bends], key=hidden) if hidden(0) else 0.0
 
 
 def _loop(centre: Floats, up: bool) -> Floats:

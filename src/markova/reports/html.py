@@ -11,6 +11,7 @@ from markova import __version__
 from markova.data.display import as_html, excerpt, printable
 from markova.data.errors import InputError
 from markova.data.files import PathLike, write_text
+from markova.data.forks import check_polars
 from markova.reports.figures import NARROW, WIDE, drawn, svg
 from markova.reports.page import Page
 
@@ -64,6 +65,7 @@ def page_of(subject: Any, data: Any = None) -> Page:
     """The page of a model or a result."""
     if isinstance(subject, Page):
         return subject
+    check_polars()
     kind = getattr(type(subject), "kind", None)
     if kind is None and "removal_effect" in getattr(subject, "columns", ()):
         kind = "Attribution"  # the one result that is a plain frame
