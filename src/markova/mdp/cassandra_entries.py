@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ _UNKNOWN = ANY - 1
 class Entries:
     """It passes over any rule that is not plainly right, so the parser alone words the errors."""
 
-    def __init__(self, words: list[str], start: int, axes: Mapping[str, list[Axis]]) -> None:
+    def __init__(self, words: list[str], start: int, axes: Mapping[str, Sequence[Axis]]) -> None:
         """The rules run from the word `start` to the first blank. `axes` has each table's, by its letter."""
         self._words = np.fromiter(words, object, len(words))
         self._colons = self._words == ":"
@@ -46,7 +46,7 @@ class Entries:
             tables[letter].extend(patterns[own], values[own])
         return stop
 
-    def _read(self, heads: Integers, lengths: Integers, axes: list[Axis]) -> tuple[Integers, Floats]:
+    def _read(self, heads: Integers, lengths: Integers, axes: Sequence[Axis]) -> tuple[Integers, Floats]:
         patterns = np.full((len(heads), len(axes)), _UNKNOWN, np.int64)
         for field, axis in enumerate(axes):
             places = heads + 2 * field + 2

@@ -11,9 +11,11 @@ from markova.data.tables import is_binary_table
 from markova.mdp import cassandra
 from markova.mdp.cassandra_mdp import as_text, from_specification
 from markova.mdp.from_episodes import from_episodes
-from markova.mdp.from_table import ROW, as_roles, from_table, to_table
+from markova.mdp.from_table import ROW, from_table
 from markova.mdp.grid import from_map, is_map
 from markova.mdp.problem import Problem
+from markova.mdp.roles import as_roles
+from markova.mdp.to_table import to_table
 
 
 @dataclass(frozen=True)

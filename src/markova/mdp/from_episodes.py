@@ -11,8 +11,8 @@ from markova.data.errors import InputError
 from markova.data.fitting import Fitting
 from markova.data.labels import Labels
 from markova.mdp.dynamics import Outcomes, from_outcomes, terminal_values
-from markova.mdp.from_table import Roles, action_codes, as_roles, require, shared_codes
 from markova.mdp.problem import Problem
+from markova.mdp.roles import Roles, action_codes, as_roles, require, shared_codes
 
 _STEP = ("state", "action", "reward", "next", "terminated")
 

@@ -121,7 +121,7 @@ class Learning(Model):
         """Each state with its action, its value and its visits."""
         import polars as pl
 
-        from markova.mdp.from_table import action_series
+        from markova.mdp.to_table import action_series
 
         columns: dict[str, Any] = {"state": self.states}
         if self._controls:

@@ -83,7 +83,8 @@ class MDP(Model):
         Without `probability` each action has one outcome. A column `cost` may take the place of `reward`, and
         `terminated` marks outcomes that end the episode. `columns` maps these names to the table's own.
         """
-        from markova.mdp.from_table import ROW, as_roles, from_table
+        from markova.mdp.from_table import ROW, from_table
+        from markova.mdp.roles import as_roles
 
         dynamics, costs = from_table(as_roles(table, columns, ROW), states, actions, terminal)
         return cls._of(Problem(dynamics, discount, costs, start))
@@ -302,7 +303,7 @@ class MDP(Model):
 
     def summary(self) -> "pl.DataFrame":
         """A row for each outcome and each terminal state, as `from_table` reads them."""
-        from markova.mdp.from_table import to_table
+        from markova.mdp.to_table import to_table
 
         return to_table(self._problem.dynamics, self.costs)
 

@@ -69,7 +69,7 @@ def _actions_of(policy: Any, states: Labels) -> Any:
     if np.array_equal(policy.states, states.values):
         return policy.policy
     places = Labels(policy.states).find(states)
-    return np.where(places < 0, None, policy.policy.astype(object)[..., places])  # type: ignore[call-overload]
+    return np.where(places < 0, None, policy.policy.astype(object)[..., places])
 
 
 def _chosen(policy: Any, pairs: Pairs) -> Integers:

@@ -23,7 +23,7 @@ def sample(
     problem: Problem, policy: Any, steps: int, episodes: int, start: Any, seed: Seed
 ) -> "pl.DataFrame":
     """A row a step: episode, step, state, action, reward or cost, next and terminated."""
-    from markova.mdp.from_table import label_series
+    from markova.mdp.to_table import label_series
 
     pairs = problem.dynamics
     if (max(steps, episodes) if problem.choices.can_end else steps * episodes) > MOST_ROWS:

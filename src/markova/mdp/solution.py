@@ -128,7 +128,7 @@ class Solution(Model):
 
     def summary(self) -> "pl.DataFrame":
         """Each state with its action and value, for each step of a horizon."""
-        from markova.mdp.from_table import action_series, label_series
+        from markova.mdp.to_table import action_series, label_series
 
         pairs, (values, chosen, _) = self._mdp._problem.dynamics, self._best
         steps, states = np.divmod(np.arange(values.size), len(pairs.states))

@@ -209,7 +209,7 @@ class POMDP(Model):
         return self._table(len(self.states))
 
     def _table(self, count: int) -> "pl.DataFrame":
-        from markova.mdp.from_table import label_series
+        from markova.mdp.to_table import label_series
 
         process, size = self._process, len(self.states)
         states, actions = np.divmod(np.arange(min(count, size) * len(self.actions)), len(self.actions))

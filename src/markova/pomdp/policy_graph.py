@@ -65,7 +65,7 @@ def graph_of(process: Process, policies: Sequence[Policy], horizon: int | None, 
 
 def as_table(graph: Graph, process: Process) -> "pl.DataFrame":
     """A row an edge. A node of a horizon's last step has one row, with no observation."""
-    from markova.mdp.from_table import blankable, label_series
+    from markova.mdp.to_table import blankable, label_series
 
     last = set(range(len(graph.actions))) - {node for node, _ in graph.edges}
     rows = sorted(

@@ -92,7 +92,7 @@ def usual_steps(discount: float) -> int:
 
 def sample(process: Process, rule: Rule, episodes: int, steps: int, seed: Seed) -> "pl.DataFrame":
     """A row a step."""
-    from markova.mdp.from_table import label_series
+    from markova.mdp.to_table import label_series
 
     check_dense_size(episodes * steps, 8, "Such a sample")
     drawn = np.empty((4, episodes, steps), np.int64)

@@ -143,7 +143,7 @@ class Solution(Model):
 
     def _table(self, count: int, width: int | None = None) -> "pl.DataFrame":
         from markova.data.tables import unused_name
-        from markova.mdp.from_table import label_series
+        from markova.mdp.to_table import label_series
 
         columns = {"action": label_series(self._process.actions)[self._found.policies[0].actions[:count]]}
         for state, values in zip(self._process.states, self._rows(count).T[:width], strict=False):

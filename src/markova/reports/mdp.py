@@ -7,10 +7,10 @@ import polars as pl
 
 from markova.data.display import frame_of
 from markova.data.errors import InputError, counted
-from markova.mdp.from_table import label_series
 from markova.mdp.model import MDP
 from markova.mdp.search import DEFAULT_TOLERANCE
 from markova.mdp.solution import Solution, rounded_up
+from markova.mdp.to_table import label_series
 from markova.reports.drawing import logarithmic
 from markova.reports.mdp_findings import findings, first_step, method_name
 from markova.reports.mdp_plots import map_plot, plan_plot, values_plot
