@@ -89,10 +89,8 @@ def train(
 
     if dictionary and default_dictionary:
         raise InputError("Give only one of --dictionary and --default-dictionary.")
-    guide, held = (
-        Segmenter.default() if default_dictionary else dictionary,
-        as_segmented(test) if test else None,
-    )
+    held = as_segmented(test) if test else None
+    guide = Segmenter.default() if default_dictionary else dictionary
     return _scored(Segmenter.fit(file, method=method, dictionary=guide, l2=l2, l1=l1), held)
 
 

@@ -126,28 +126,32 @@ def _problem(data: Any, edges: Any, states: Any, weight: str | None) -> tuple[Ta
 def _score(graph: FactorGraph, members: Incidence, rows: Array, weights: Floats, slopes: Floats) -> float:
     """The log pseudo-likelihood of some rows. Its gradient is added to `slopes`."""
     cells, scores, total = np.zeros(len(graph.offsets), np.int64), np.zeros(len(graph.unary)), 0.0
+    origins = np.empty(len(members.factors), np.int64)  # of each link's slice through its table
     for row in range(len(rows)):
         states = rows[row]
         for factor in range(len(cells)):
             cell = graph.offsets[factor]
-            for entry in range(graph.starts[factor], graph.starts[factor + 1]):
-                state = states[graph.scopes[entry]]
+            for entry in range(np.uint64(graph.starts[factor]), np.uint64(graph.starts[factor + 1])):
+                state = states[np.uint64(graph.scopes[entry])]
                 cell += graph.strides[entry] * state if state >= 0 else -len(slopes)
             cells[factor] = cell
         for variable in range(len(states)):
             own, size = states[variable], graph.sizes[variable]
-            first, stop, known = members.heads[variable], members.heads[variable + 1], True
+            first, stop, known = (
+                np.uint64(members.heads[variable]),
+                np.uint64(members.heads[variable + 1]),
+                True,
+            )
             for link in range(first, stop):
-                known &= cells[members.factors[link]] >= 0
+                cell = cells[np.uint64(members.factors[link])]
+                origins[link], known = cell - own * members.strides[link], known & (cell >= 0)
             if not known:
                 continue
             peak, whole = -np.inf, 0.0
             for state in range(size):
                 score = 0.0
                 for link in range(first, stop):
-                    score += graph.logs[
-                        np.uint64(cells[members.factors[link]] + (state - own) * members.strides[link])
-                    ]
+                    score += graph.logs[np.uint64(origins[link] + state * members.strides[link])]
                 scores[state], peak = score, max(peak, score)
             total += weights[row] * (scores[own] - peak)
             for state in range(size):
@@ -157,7 +161,5 @@ def _score(graph: FactorGraph, members: Incidence, rows: Array, weights: Floats,
             for state in range(size):
                 slope = weights[row] * ((state == own) - scores[state] / whole)
                 for link in range(first, stop):
-                    slopes[
-                        np.uint64(cells[members.factors[link]] + (state - own) * members.strides[link])
-                    ] += slope
+                    slopes[np.uint64(origins[link] + state * members.strides[link])] += slope
     return total

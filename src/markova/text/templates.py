@@ -95,7 +95,7 @@ class Labeller:
         inside = Tokens(properties, np.arange(count, dtype=np.int32), np.array([0, count]))
         alone = Tokens(properties, inside.rows[:1], np.array([0, 1]))
         parts = (
-            _features(self.keys, self.cells * [0, 1], which, inside),
+            _features(self.keys, self.cells * np.array([0, 1]), which, inside),
             _features(self.keys, self.cells, which, alone),
         )
         numbers = np.concatenate([part.numbers for part in parts]).reshape(count + 1, -1)
