@@ -204,3 +204,15 @@ def test_a_sample_teaches_its_model():
 def test_bad_input_names_its_cause(corpus, options, cause):
     with pytest.raises(mk.InputError, match=cause):
         NGram.fit(corpus, **options)
+
+
+def test_a_file_of_many_words_scores_as_its_lines_do(tmp_path):
+    lines = [f"w{at} é{at % 7} w{at + 1}" for at in range(3000)]
+    model = mk.text.NGram.fit(lines[:2000])
+    (tmp_path / "text.txt").write_text("\n".join(lines[1000:]), "utf-8")
+    assert (model.score(tmp_path / "text.txt") == model.score(lines[1000:])).all()
+
+
+def test_a_missing_line_is_named():
+    with pytest.raises(mk.InputError, match="Sentence 1 is missing"):
+        mk.text.NGram.fit(["a b", None, "b c"])

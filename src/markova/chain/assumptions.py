@@ -37,6 +37,7 @@ def homogeneity_test(data: Sequences, codes: Integers, periods: int, groups: Any
     elif len(steps):
         positions = steps - np.repeat(data.offsets[:-1], data.lengths)[steps]
         times = positions if data.times is None else data.times[steps]
+        periods = min(periods, max(len(times), 2))
         ranks = np.arange(1, periods) * len(times) // periods
         cuts = np.partition(times, ranks)[ranks]
         parts = np.searchsorted(cuts, times, side="right" if cuts[0] > times.min() else "left")

@@ -205,7 +205,9 @@ class MarkovChain(Model):
     def distribution(self, start: Any = None, steps: int | Iterable[int] = 1) -> Floats:
         """The law after `steps` transitions. A range or a list of steps gives a row each."""
         if isinstance(steps, range):
-            check_dense_size(len(steps), len(self._labels), "A law for each of these steps")
+            check_dense_size(
+                (steps.stop - steps.start) // steps.step, len(self._labels), "A law for each of these steps"
+            )
         many = np.iterable(steps) and not isinstance(steps, str)
         counts = [as_count(count, "steps") for count in (steps if many else [steps])]  # type: ignore[union-attr]
         law = self._law(start)
@@ -317,7 +319,7 @@ class MarkovChain(Model):
         steps, number = as_count(steps, "steps", 1), 1 if count is None else as_count(count, "count")
         law, stop, generator = self._law(start), self._marked(until), as_generator(seed)
         self._refuse_unseen("This sample", law, steps - 1, stop)
-        firsts = generator.choice(len(law), number, p=law)
+        firsts = draws.first_states(law, number, generator)
         paths = [self._labels.take(path) for path in draws.walks(self._alias, firsts, steps, generator, stop)]
         return paths[0] if count is None else paths
 

@@ -4,6 +4,7 @@ import html
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -44,13 +45,20 @@ def frame_of(columns: Mapping[str, Any]) -> "pl.DataFrame":
     def series(name: str, values: Any) -> pl.Series:
         if isinstance(values, pl.Series) or (isinstance(values, np.ndarray) and values.dtype != object):
             return pl.Series(name, values)
-        values = [value.item() if isinstance(value, np.generic) else value for value in values]
+        values = values.tolist() if isinstance(values, np.ndarray) else list(values)
+        if any(issubclass(kind, np.generic) for kind in set(map(type, values))):
+            values = [value.item() if isinstance(value, np.generic) else value for value in values]
         kinds = set(map(type, values)) - {type(None)}
-        if len(kinds) > 1 or kinds - {str, int, float, bool}:
-            values = [None if value is None else str(value) for value in values]
-        return pl.Series(name, values)
+        if len(kinds) <= 1 and kinds <= {str, int, float, bool}:
+            with suppress(TypeError, OverflowError, UnicodeError):  # too wide an integer, or half a character
+                return pl.Series(name, values)
+        return pl.Series(name, [None if value is None else _whole(str(value)) for value in values])
 
     return pl.DataFrame([series(name, values) for name, values in columns.items()])
+
+
+def _whole(text: str) -> str:
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 class Excerpt(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from markova.data.arrays import Array, Flags, Integers
 from markova.data.compiled import kernel
 from markova.data.errors import InputError
-from markova.data.labels import Labels, is_missing, natural_order
+from markova.data.labels import Labels, are_texts, as_python, is_missing, natural_order
 from markova.data.parallel import map_parts, spans
 
 _SMALL = 4096  # labels below this are found without first looking for the largest
@@ -30,7 +30,7 @@ def encode(values: Array, *, ordered: bool = True) -> tuple[Integers, Labels]:
         return tidy(codes, [chr(point) if point else "" for point in points], ordered=ordered)
     numbering: dict[Any, int] = defaultdict(count().__next__)
     try:
-        codes = np.fromiter(map(numbering.__getitem__, values.tolist()), np.int64, len(values))
+        codes = np.fromiter(map(numbering.__getitem__, as_python(values)), np.int64, len(values))
     except TypeError as error:
         raise InputError(f"Each label must be text, a number or a tuple of them ({error}).") from None
     return tidy(codes, list(numbering), ordered=ordered)
@@ -38,11 +38,17 @@ def encode(values: Array, *, ordered: bool = True) -> tuple[Integers, Labels]:
 
 def tidy(codes: Integers, found: Sequence[Any], *, ordered: bool = True) -> tuple[Integers, Labels]:
     """Finish codes into `found`, a list that may hold repeats and missing values."""
-    distinct = [label for label in dict.fromkeys(found) if not is_missing(label)]
+    distinct = list(dict.fromkeys(found))
+    if not are_texts(distinct):
+        distinct = [label for label in distinct if not is_missing(label)]
+    labels, table = Labels(distinct), np.arange(len(distinct))
     if ordered:
-        distinct = [distinct[position] for position in natural_order(distinct)]
-    positions = dict(zip(distinct, count()))
-    return recode(codes, np.array([positions.get(label, -1) for label in found], np.int64)), Labels(distinct)
+        order = np.array(natural_order(distinct), np.int64)
+        labels, table[order] = Labels(labels.values[order]), table.copy()
+    if len(distinct) < len(found):
+        positions = dict(zip(distinct, table.tolist(), strict=True))
+        table = np.fromiter(map(positions.get, found, repeat(-1)), np.int64, len(found))
+    return recode(codes, table), labels
 
 
 def united(found: list[Labels]) -> Labels:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import repeat
 from numbers import Real
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from markova.data.arrays import Array, Integers, frozen, untensored
 from markova.data.errors import InputError, listed, quoted
 
-_DIGITS = re.compile("[0-9]+")
+_DIGITS = re.compile("([0-9]+)")
 
 
 class Labels:
@@ -99,7 +100,7 @@ class Labels:
 
     def _position(self, label: Any) -> int:
         if getattr(label, "ndim", None) == 0:
-            label = label.item()
+            label = as_python(label) if isinstance(label, np.generic) else label.item()
         if self.is_range:
             whole = isinstance(label, Real) and 0 <= label < len(self) and label % 1 == 0  # type: ignore[operator]
             return int(label) if whole else -1
@@ -115,7 +116,7 @@ class Labels:
             positions = self._positions
         except TypeError as error:
             raise InputError(f"Each {noun} must be text, a number or a tuple of them ({error}).") from None
-        if len(positions) == len(self) and set(map(type, positions)) == {str}:
+        if len(positions) == len(self) and are_texts(positions):
             return
         for position, label in enumerate(self):
             if is_missing(label):
@@ -131,14 +132,27 @@ def is_missing(label: Any) -> bool:
     return label is None or type(label).__name__ in ("NAType", "NaTType")
 
 
+def are_texts(labels: Iterable[Any]) -> bool:
+    """Whether there are labels, and all are plain text."""
+    return set(map(type, labels)) == {str}
+
+
+def as_python(values: Any) -> Any:
+    """An array's or a scalar's `tolist`, which alone would make integers of times in nanoseconds."""
+    if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] == "ns":
+        coarse = values.astype(f"{values.dtype.kind}8[us]")
+        values = coarse if np.array_equal(coarse, values, equal_nan=True) else values
+    return values.tolist()
+
+
 def natural_order(labels: Sequence[Any]) -> list[int]:
     """The positions that sort labels as people do: numbers by size, then text, with 'a2' before 'a10'."""
     keys: list[Any]
-    if all(type(label) is str for label in labels):
+    if are_texts(labels):
         try:
             keys = [(_finite(label), label) for label in labels]
         except ValueError:
-            keys = [f"{_DIGITS.sub(_padded, label)}\0{label}" for label in labels]
+            keys = list(map("\0".join, zip(_padded(labels), labels, strict=True)))
     else:
         keys = [_mixed_key(label) for label in labels]
     return sorted(range(len(keys)), key=keys.__getitem__)
@@ -161,8 +175,11 @@ def _finite(text: str) -> float:
     return number
 
 
-def _padded(digits: re.Match[str]) -> str:
-    return digits[0].zfill(20)
+def _padded(texts: Sequence[str]) -> list[str]:
+    """With zeros before every number. One pass over all is several times quicker than one over each."""
+    pieces = _DIGITS.split("\0".join(map(str.replace, texts, repeat("\0"), repeat("\1"))))
+    pieces[1::2] = map(str.zfill, pieces[1::2], repeat(20))
+    return "".join(pieces).split("\0")
 
 
 def _mixed_key(label: Any) -> tuple[Any, ...]:
@@ -170,13 +187,15 @@ def _mixed_key(label: Any) -> tuple[Any, ...]:
         return 0, label
     if isinstance(label, tuple):
         return 2, [_mixed_key(part) for part in label]
-    return 1, _DIGITS.sub(_padded, str(label)), str(label)
+    return 1, _DIGITS.sub(lambda digits: digits[0].zfill(20), str(label)), str(label)
 
 
 def _label_array(labels: Sequence[Any] | Array) -> Array:
     if isinstance(labels, np.ndarray) and labels.dtype.kind == "i":
         return labels.astype(np.int64, copy=False)
-    plain = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    if are_texts(labels):
+        return np.fromiter(labels, dtype=object, count=len(labels))
+    plain = [as_python(label) if isinstance(label, np.generic) else label for label in labels]
     if all(type(label) is int and -(2**63) <= label < 2**63 for label in plain):
         return np.array(plain, dtype=np.int64)
     return np.fromiter(plain, dtype=object, count=len(plain))

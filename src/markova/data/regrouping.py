@@ -132,7 +132,9 @@ def _dealt(frames: Iterable[pl.DataFrame], id: str, hands: int, typed: bool) -> 
     """So many frames, of which each has all the rows of its ids, in their order."""
     shelf, piles = Shelf(), [list[Callable[[], bytes]]() for _ in range(hands)]
     for frame in frames:
-        ids = frame[id].cast(pl.Float64 if frame[id].dtype.is_numeric() and not typed else pl.String)
+        ids = frame[id]
+        if ids.dtype != pl.Binary:  # as UUIDs are stored; they are no text
+            ids = ids.cast(pl.Float64 if ids.dtype.is_numeric() and not typed else pl.String)
         hashes = (trimmed(ids).str.normalize("NFC") if typed else ids).hash()
         dealing = frame.with_columns((hashes % hands).cast(pl.UInt32).alias(_ROW * 2))
         for (hand,), rows in dealing.partition_by(_ROW * 2, include_key=False, as_dict=True).items():

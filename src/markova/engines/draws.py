@@ -1,5 +1,7 @@
 """Independent random streams, and discrete draws in constant time, for use inside kernels."""
 
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +12,11 @@ from scipy import sparse
 
 from markova.data.arrays import Array, Flags, Floats, Integers, Matrix, Seed, as_generator
 from markova.data.compiled import kernel
+from markova.data.errors import InputError
 from markova.data.matrices import check_dense_size
 from markova.data.parallel import map_parts, spans
+
+MOST_SEQUENCES = 2**24  # in one sample; each costs about 200 bytes beside its steps
 
 _CHUNK = 2**22  # steps between chances to press Ctrl-C
 _STOCK = 31  # successors drawn ahead for a state
@@ -89,21 +94,40 @@ def draw_each(tables: Alias, rows: Integers, seed: Seed) -> Integers:
     return outcomes
 
 
+def first_states(law: Floats, count: int, generator: np.random.Generator) -> Integers:
+    """Where each of `count` sequences starts."""
+    if count > MOST_SEQUENCES:
+        raise InputError(f"count is {count:,}; the limit is {MOST_SEQUENCES:,}. Sample in batches.")
+    return generator.choice(len(law), count, p=law)
+
+
+def openings(count: int, room: int, fill: Callable[[slice, Integers, Integers], None]) -> list[Integers]:
+    """Many short walks. `fill(batch, table, lengths)` writes a row of up to `room` states for each."""
+    found: list[Integers] = []
+    for start in range(0, count, size := max(1, _CHUNK // 16 // room)):
+        table = np.empty((min(size, count - start), room), np.int64)
+        lengths = np.empty(len(table), np.int64)
+        fill(slice(start, start + size), table, lengths)
+        flat, ends = table[np.arange(room) < lengths[:, None]], lengths.cumsum().tolist()
+        found += [flat[low:high] for low, high in pairwise([0, *ends])]
+    return found
+
+
 def walks(
     tables: Alias, firsts: Integers, steps: int, seed: Seed, stop: Flags | None = None
 ) -> list[Integers]:
     """From each of `firsts`, a walk of `steps` states that includes it, or ends at a state marked `stop`."""
     stop = np.zeros(len(tables.starts) - 1, np.bool_) if stop is None else stop
-    sources = streams(seed, len(firsts))
     # Walks that may stop get room as they need it, so that a generous limit on `steps` costs nothing.
     room = min(steps, 256) if stop.any() else steps
     check_dense_size(len(firsts), room, "Such a sample")
+    sources = streams(seed, len(firsts))
     # Tables beyond the cache would cost a long walk a full wait for memory at every step.
     stocked = len(tables.slots) > max(2**16, 16 * len(stop)) and room > 4 * _STOCK * len(stop)
 
-    def walk(number: int) -> Integers:
-        path, done = np.empty(room, np.int64), 1
-        path[0] = firsts[number]
+    def walk(number: int, begun: Integers) -> Integers:
+        path, done = np.empty(room, np.int64), len(begun)
+        path[:done] = begun
         stock = np.zeros((len(stop) if stocked else 0, _STOCK + 1), np.uint32)
         while done < steps and not stop[path[done - 1]]:
             if done == len(path):
@@ -112,9 +136,14 @@ def walks(
             done += _walk(*tables, stop, sources[number], stock, path[done - 1 : done + _CHUNK])
         return path if done == len(path) else path[:done].copy()
 
-    if steps < 20_000:  # threads would only queue for the interpreter
-        return [walk(number) for number in range(len(firsts))]
-    return map_parts(walk, range(len(firsts)))
+    def fill(batch: slice, table: Integers, lengths: Integers) -> None:
+        table[:, 0] = firsts[batch]
+        _walk_each(*tables, stop, sources[batch], np.zeros((0, _STOCK + 1), np.uint32), table, lengths)
+
+    if stocked or room >= 20_000 or len(firsts) == 1:  # below that, threads only queue for the interpreter
+        return map_parts(lambda number: walk(number, firsts[number : number + 1]), range(len(firsts)))
+    paths = openings(len(firsts), room, fill)
+    return [walk(number, path) if len(path) == room < steps else path for number, path in enumerate(paths)]
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -187,3 +216,11 @@ def _walk(starts: Array, slots: Array, stop: Flags, stream: Array, stock: Array,
         added += 1
         path[np.uint64(added)] = state
     return added
+
+
+@kernel
+def _walk_each(
+    starts: Array, slots: Array, stop: Flags, sources: Array, stock: Array, table: Integers, lengths: Integers
+) -> None:
+    for row in range(len(table)):
+        lengths[row] = 1 + _walk(starts, slots, stop, sources[row], stock, table[row])

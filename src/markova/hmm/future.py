@@ -9,7 +9,7 @@ from markova.data.compiled import kernel
 from markova.data.errors import InputError
 from markova.data.matrices import check_dense_size
 from markova.data.sequences import Sequences
-from markova.engines.draws import alias_tables, walks
+from markova.engines.draws import alias_tables, first_states, walks
 from markova.hmm.covariates import read_covariates
 from markova.hmm.emissions import Regression
 from markova.hmm.moves import Driven
@@ -25,23 +25,33 @@ class Present(NamedTuple):
     recent: Floats | None = None  # the last observations, oldest first, if emissions depend on them
 
 
-def laws_ahead(parameters: Parameters, present: Present, ahead: Sequences) -> Floats:
-    """The law of the state at each of the coming steps, whose covariates `ahead` holds."""
-    check_dense_size(ahead.steps, len(parameters.start), "This forecast")
-    laws, law = np.empty((ahead.steps, len(parameters.start))), present.law
+def laws_ahead(parameters: Parameters, presents: list[Present], ahead: Sequences) -> Floats:
+    """The law of the state at each of the coming steps, whose covariates `ahead` holds, for each present."""
+    start, count = parameters.start, len(presents)
+    check_dense_size(count * ahead.steps, len(start), "This forecast")
+    laws = np.empty((count, ahead.steps, len(start)))
+    law = np.reshape([start if now.law is None else now.law for now in presents], (count, len(start)))
     for step, matrix in enumerate(_matrices(parameters, ahead)):
-        law = laws[step] = parameters.start if law is None else law @ matrix
+        law = law @ matrix
+        if step == 0:
+            law[np.array([now.law is None for now in presents], np.bool_)] = start
+        laws[:, step] = law
     return laws
 
 
-def means_ahead(parameters: Parameters, present: Present, ahead: Sequences) -> Floats:
-    """The mean observation at each of the coming steps.
-
-    For an autoregression the recursion is on E[recent observations; state], which keeps it exact.
-    """
-    laws, emissions = laws_ahead(parameters, present, ahead), parameters.emissions
+def means_ahead(parameters: Parameters, presents: list[Present], ahead: Sequences) -> Floats:
+    """The mean observation at each of the coming steps, for each present."""
+    laws, emissions = laws_ahead(parameters, presents, ahead), parameters.emissions
     if not isinstance(emissions, Regression):
         return laws @ emissions.expected()
+    means = [_regressed(parameters, emissions, *own, ahead) for own in zip(presents, laws, strict=True)]
+    return np.reshape(means, (len(presents), ahead.steps, emissions.width))
+
+
+def _regressed(
+    parameters: Parameters, emissions: Regression, present: Present, laws: Floats, ahead: Sequences
+) -> Floats:
+    """The recursion is on E[recent observations; state], which keeps it exact."""
     inputs = np.column_stack([np.ones(ahead.steps), read_covariates(ahead, emissions.covariates)])
     recent, means = _recent(emissions, present, needed=True), np.empty((ahead.steps, emissions.width))
     joint = np.outer(laws[0], recent[::-1].ravel())
@@ -60,7 +70,8 @@ def simulated(
     """`count` paths of states, and all their observations end to end."""
     (start, moves, emissions), steps = parameters, ahead.steps
     first = start if present.law is None else present.law @ next(_matrices(parameters, ahead))
-    firsts = generator.choice(len(start), count, p=first / first.sum())
+    firsts = first_states(first / first.sum(), count, generator)
+    check_dense_size(count, steps * emissions.width, "Such a sample")
     if isinstance(moves, Driven):
         drivers, table = read_covariates(ahead, moves.names), np.repeat(firsts[:, None], steps, axis=1)
         for at in range(1, steps, _CHUNK):

@@ -25,6 +25,7 @@ from markova.hmm.emissions import Categorical, Emissions, families
 from markova.hmm.moves import Constant, Driven
 from markova.hmm.observed import Observed, column_names, in_order
 from markova.hmm.parameters import Parameters
+from markova.hmm.ranked import ranked_paths
 from markova.hmm.residuals import pseudo_residuals
 from markova.hmm.tracker import Tracker, coming, recent
 
@@ -277,12 +278,10 @@ class HMM(Model):
 
     def best_paths(self, data: Any, n: int, *, covariates: Any = None) -> Any:
         """The `n` most probable paths, a row each, and their log joint probabilities with the data."""
-        sequences, n = self._sequences(data, covariates), as_count(n, "n", 1)
+        sequences = self._sequences(data, covariates)
         observed = self._observed(sequences)
         with observed.possible():
-            problem = self._parameters.trellis(observed)
-            found = [trellis.n_best_paths(problem, number, n) for number in range(len(sequences))]
-        return _as_given(sequences, [(self._labels.take(paths), logs) for paths, logs in found])
+            return _as_given(sequences, ranked_paths(self._parameters.trellis(observed), n, self._labels))
 
     def sample_paths(self, data: Any, count: int = 1, *, covariates: Any = None, seed: Seed = None) -> Any:
         """Independent paths from their law given the data, a row each."""
@@ -311,8 +310,8 @@ class HMM(Model):
     def forecast(self, data: Any, steps: int = 1, *, covariates: Any = None, ahead: Any = None) -> Any:
         """The law of the state at each of the next `steps`: (steps, states). `ahead` is their covariates."""
         sequences, coming_steps = self._sequences(data, covariates), coming(steps, ahead)
-        laws = [future.laws_ahead(self._parameters, now, coming_steps) for now in self._presents(sequences)]
-        return _as_given(sequences, laws)
+        laws = future.laws_ahead(self._parameters, self._presents(sequences), coming_steps)
+        return _as_given(sequences, list(laws))
 
     def forecast_observations(
         self, data: Any, steps: int = 1, *, covariates: Any = None, ahead: Any = None
@@ -322,9 +321,9 @@ class HMM(Model):
         For intervals, take quantiles of `sample(steps, after=data, count=...)`.
         """
         sequences, coming_steps = self._sequences(data, covariates), coming(steps, ahead)
-        means = [future.means_ahead(self._parameters, now, coming_steps) for now in self._presents(sequences)]
+        means = future.means_ahead(self._parameters, self._presents(sequences), coming_steps)
         flat = self.emissions.width == 1 and not isinstance(self.emissions, Categorical)
-        return _as_given(sequences, [own[:, 0] if flat else own for own in means])
+        return _as_given(sequences, list(means[..., 0] if flat else means))
 
     def simulate(
         self,
@@ -408,9 +407,10 @@ class HMM(Model):
         observed = self._observed(data)
         with observed.possible():
             laws = np.exp(trellis.last_filters(self._parameters.trellis(observed))[1])
+        parameters, memory = self._parameters, self.emissions.memory
         return [
-            future.Present(law if length else None, recent(self._parameters, observed, number))
-            for number, (law, length) in enumerate(zip(laws, data.lengths, strict=True))
+            future.Present(law if length else None, recent(parameters, observed, number) if memory else None)
+            for number, (law, length) in enumerate(zip(laws, data.lengths.tolist(), strict=True))
         ]
 
     def _parts(self) -> dict[str, Any]:

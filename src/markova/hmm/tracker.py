@@ -68,7 +68,7 @@ class Tracker:
     def forecast(self, steps: int = 1, *, covariates: Any = None) -> Floats:
         """The law of the state at each of the next `steps`, whose `covariates` are given."""
         present = Present(self.probabilities if self.steps else None, self._recent)
-        return laws_ahead(self._parameters, present, coming(steps, covariates))
+        return laws_ahead(self._parameters, [present], coming(steps, covariates))[0]
 
     def __repr__(self) -> str:
         return f"<Tracker: most likely in {quoted(self.state)} after {self.steps:,} steps>"

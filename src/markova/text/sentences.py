@@ -52,7 +52,11 @@ class Sentences:
                 f"Sentences must be a list of token lists or the path of a file, not a {type(data).__name__}."
             )
         items = list(data.to_list() if hasattr(data, "to_list") else data)
-        if all(isinstance(item, str) for item in items) and _are_lines(items, split or "words"):
+        texts = [item for item in items if isinstance(item, str) or not is_missing(item)]
+        if texts and all(isinstance(item, str) for item in texts) and _are_lines(texts, split or "words"):
+            if len(texts) < len(items):
+                number = next(at for at, item in enumerate(items) if is_missing(item))
+                raise InputError(f"Sentence {number} is missing. Drop it.")
             return cls.of_lists([tokens_of(line, split or "words") for line in items], split or "words")
         if items and (isinstance(items[0], str) or not np.iterable(items[0])):
             return cls.of_lists([items], split or "words", single=True)

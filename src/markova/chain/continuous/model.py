@@ -273,7 +273,7 @@ class ContinuousChain(Model):
             raise InputError("Say how long a path is: steps=, time= or both, or else visits=.")
         law, generator = self._ticks._law(start), as_generator(seed)
         self._refuse_unseen("This sample", law)
-        firsts = generator.choice(len(law), 1 if count is None else as_count(count, "count", 1), p=law)
+        firsts = draws.first_states(law, 1 if count is None else as_count(count, "count", 1), generator)
         grid = None if visits is None else np.sort(as_times(visits), axis=None)
         end = (
             np.inf
@@ -281,6 +281,7 @@ class ContinuousChain(Model):
             else as_times(time if grid is None else grid).max(initial=0)
         )
         rows = 0 if steps is None else as_count(steps, "steps", 1)
+        check_dense_size(len(firsts), 0 if grid is None else len(grid), "Such a panel")
         drawn = paths.paths(self._alias, self._exits, firsts, rows, float(end), generator)
         return paths.as_data(
             drawn if grid is None else paths.visited(drawn, grid), self._labels, count is None

@@ -12,7 +12,7 @@ from markova.data.labels import Labels
 from markova.data.sequences import Sequences
 from markova.engines.draws import Alias, draw, streams, uniform
 
-MOST_JUMPS = 2**27
+MOST_JUMPS = 2**26
 
 
 class Paths(NamedTuple):

@@ -12,7 +12,7 @@ from markova.chain.higher_order import fit as fitter
 from markova.chain.higher_order.fit import Openings
 from markova.chain.higher_order.flattening import flattened
 from markova.chain.higher_order.memory import Memory
-from markova.chain.higher_order.sampling import walk
+from markova.chain.higher_order.sampling import walks
 from markova.data.arrays import Array, Floats, Integers, Matrix, Seed, as_count, as_generator
 from markova.data.display import frame_of
 from markova.data.errors import InputError, counted, quoted
@@ -170,14 +170,11 @@ class HigherOrderChain(Model):
         if self._fitting is not None and self.order and steps > rows.shape[1] + 1:
             entered = self._memory.tree.counts[[0]].toarray()[0] > 0
             self._refuse_unknown(1 + np.flatnonzero(entered & ~stop), "This sample")
-        paths = []
-        for row, stream in zip(
-            generator.choice(len(rows), number, p=shares), draws.streams(generator, number), strict=True
-        ):
-            path, stuck = walk(self._memory, self._alias, rows[row][rows[row] >= 0], steps, stop, stream)
-            if stuck >= 0:
-                self._refuse_unknown(np.array([stuck]), "This sample")
-            paths.append(self._labels.take(path))
+        begun = rows[draws.first_states(shares, number, generator)]
+        found, stuck = walks(self._memory, self._alias, begun, steps, stop, draws.streams(generator, number))
+        if len(stuck):
+            self._refuse_unknown(stuck[:1], "This sample")
+        paths = list(map(self._labels.take, found))
         return paths[0] if count is None else paths
 
     def to_chain(self) -> MarkovChain:

@@ -1,36 +1,56 @@
 """Walks through a tree of contexts."""
 
+from typing import Any
+
 import numpy as np
 
 from markova.chain.higher_order.memory import Memory
 from markova.data.arrays import Array, Flags, Floats, Integers
 from markova.data.compiled import kernel
+from markova.data.matrices import check_dense_size
 from markova.engines.contexts import child
-from markova.engines.draws import Alias, below, draw, uniform
+from markova.engines.draws import Alias, below, draw, openings, uniform
 
 _CHUNK = 2**20  # steps between chances to press Ctrl-C
+_ROOM = 256  # steps that all walks take in one call
 
 
-def walk(
-    memory: Memory, tables: Alias, opening: Integers, steps: int, stop: Flags, stream: Array
-) -> tuple[Integers, int]:
-    """Up to `steps` codes from `opening` on; and the context without a law that ended them early, or -1."""
-    path, done, stuck = (
-        np.resize(np.append(opening, 0), min(steps, len(opening) + 256)),
-        min(len(opening), steps),
-        -1,
-    )
-    if len(ends := np.flatnonzero(stop[opening[:done]])):
-        return opening[: ends[0] + 1], -1
-    tree = memory.tree
-    while done < steps and stuck < 0 and not (done and stop[path[done - 1]]):
-        if done == len(path):  # room comes as it is needed, so that a generous limit on `steps` costs nothing
-            path = np.resize(path, min(steps, 4 * done) if stop.any() else steps)
-        part = path[: done + _CHUNK]
-        done, stuck = _walk(
-            tree.children, tree.codes, *tables, memory.priors, memory.totals, stop, stream, part, done
-        )
-    return path[:done], stuck
+def walks(
+    memory: Memory, tables: Alias, begun: Integers, steps: int, stop: Flags, streams: Array
+) -> tuple[list[Integers], Integers]:
+    """Up to `steps` codes from each row on, which -1 pads; and the contexts without a law that ended some."""
+    check_dense_size(len(begun), min(steps, _ROOM) if stop.any() else steps, "Such a sample")
+    tree, room, stuck = memory.tree, min(steps, begun.shape[1] + _ROOM), np.full(len(begun), -1)
+    model = (tree.children, tree.codes, *tables, memory.priors, memory.totals, stop)
+
+    def fill(batch: slice, table: Integers, lengths: Integers) -> None:
+        given = begun[batch, :room]
+        table[:, : given.shape[1]], lengths[:] = given, (given >= 0).sum(axis=1)
+        _walk_each(model, streams[batch], table, lengths, stuck[batch])
+
+    paths = openings(len(begun), room, fill)
+    for number in range(len(paths) if room < steps else 0):
+        path, done = paths[number], len(paths[number])
+        while done < steps and stuck[number] < 0 and not stop[path[done - 1]]:
+            if done == len(path):  # room comes as it is needed, so a generous limit on `steps` costs nothing
+                size = min(steps, 4 * done) if stop.any() else steps
+                check_dense_size(1, size, "A walk that goes on for so long")
+                path = np.resize(path, size)
+            done, stuck[number] = _walk(*model, streams[number], path[: done + _CHUNK], done)
+        paths[number] = path[:done]
+    return paths, stuck[stuck >= 0]
+
+
+@kernel
+def _walk_each(model: Any, streams: Array, table: Integers, lengths: Integers, stuck: Integers) -> None:
+    """Continue each row from its length, unless it has already come to a stop."""
+    for row in range(len(table)):
+        for step in range(lengths[row]):
+            if model[-1][table[row, step]]:
+                lengths[row] = step + 1
+                break
+        else:
+            lengths[row], stuck[row] = _walk(*model, streams[row], table[row], lengths[row])
 
 
 @kernel

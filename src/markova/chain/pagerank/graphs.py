@@ -50,9 +50,13 @@ def as_graph(
     if edges.size == 0:
         raise InputError(EMPTY)
     edges = edges.both_ways() if directed is False else edges
-    if edges.size > MOST_NODES or len(edges.sources) > MOST_LINKS:
-        raise InputError(f"The limits are {MOST_NODES:,} nodes and {MOST_LINKS:,} edges.")
+    _check_size(edges.size, len(edges.sources))
     return edges
+
+
+def _check_size(nodes: int, links: int) -> None:
+    if nodes > MOST_NODES or links > MOST_LINKS:
+        raise InputError(f"The limits are {MOST_NODES:,} nodes and {MOST_LINKS:,} edges.")
 
 
 def _row(row: int) -> str:
@@ -85,7 +89,8 @@ def _as_array(graph: Any) -> Array:
     if not np.iterable(graph) or isinstance(graph, bytes):
         raise InputError(f"Expected a graph, such as a list of (source, target) pairs, not {quoted(graph)}.")
     rows = list(graph)
-    for number, row in enumerate(rows):
+    even = set(map(type, rows)) <= {tuple, list} and len(set(map(len, rows))) == 1
+    for number, row in enumerate(() if even else rows):
         if not isinstance(row, tuple | list | np.ndarray) or len(row) != len(rows[0]):
             raise InputError(
                 f"Row {number} of the edges is {quoted(row)}. All must be (source, target), or all "
@@ -111,6 +116,8 @@ def _from_matrix(graph: Any, weighted: bool) -> Edges:
             return Edges(
                 np.empty(0, np.int32), np.empty(0, np.int32), len(graph), Labels.of(graph, noun="node")
             )
+    elif sparse.issparse(graph):
+        _check_size(graph.shape[0], graph.nnz)
     plain = sparse.issparse(graph) and graph.format in ("csr", "csc", "coo") and graph.dtype.kind in "iubf"
     if plain and graph.ndim == 2 and graph.shape[0] == graph.shape[1]:  # repeats need no summing, so no copy
         nodes = Labels.of(None, graph.shape[0])

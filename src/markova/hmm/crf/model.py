@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy import sparse
 
-from markova.data.arrays import Array, Floats, Matrix, as_count, frozen
+from markova.data.arrays import Array, Floats, Matrix, frozen
 from markova.data.display import frame_of
 from markova.data.errors import InputError, counted
 from markova.data.fitting import Fitting
@@ -20,6 +20,7 @@ from markova.hmm.crf.features import Features, as_sequences, numbered
 from markova.hmm.crf.labelling import allowed_of, breaks, coded_labels
 from markova.hmm.crf.training import Settings, checked_size, train_parts
 from markova.hmm.crf.weights import Weights
+from markova.hmm.ranked import ranked_paths
 
 if TYPE_CHECKING:
     import polars as pl
@@ -118,13 +119,9 @@ class CRF(Model):
     def best_paths(self, features: Any, n: int) -> Any:
         """The `n` most probable labellings as rows, best first, and their log-probabilities."""
         found, single = self._numbered(features)
-        n, trellis = as_count(n, "n", 1), self._weights.trellis(found)[0]
-        results = []
-        for sequence, total in enumerate(self._totals(trellis)):
-            paths, scores = np.empty((1, 0), np.int64), np.array([total])
-            if found.offsets[sequence + 1] > found.offsets[sequence]:
-                paths, scores = engine.n_best_paths(trellis, sequence, n)
-            results.append((self._labels.take(paths), scores - total))
+        trellis = self._weights.trellis(found)[0]
+        ranked = zip(self._totals(trellis), ranked_paths(trellis, n, self._labels), strict=True)
+        results = [(paths, logs - total) for total, (paths, logs) in ranked]
         return results[0] if single else results
 
     def log_likelihood(self, features: Any, labels: Any) -> float:
