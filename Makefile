@@ -14,7 +14,7 @@ test: .venv/test.installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 docs: .venv/docs.installed
-	$(BIN)/mkdocs build
+	$(BIN)/python docs/build.py
 
 # The tests again, with the lowest versions that pyproject.toml allows.
 test-lowest: | $(BIN)/pip

@@ -1,11 +1,8 @@
 site_name: Markova
 site_dir: build/site
-strict: true
+docs_dir: build/pages  # docs/build.py fills it
 use_directory_urls: false  # so that the pages open from a folder
-exclude_docs: /site.py
-hooks: [docs/site.py]
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.sections]
 markdown_extensions: [pymdownx.highlight, pymdownx.superfences, toc]

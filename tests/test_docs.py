@@ -38,12 +38,11 @@ def test_the_demo(tmp_path, monkeypatch, capsys):
     assert "drizzle" in (tmp_path / "weather.html").read_text("utf-8")
 
 
-def test_the_site_builds_with_its_references(heavy, tmp_path):
-    heavy("mkdocs")
-    command = [sys.executable, "-m", "mkdocs", "build", "--quiet", "--site-dir", tmp_path]
-    subprocess.run(command, cwd=ROOT, check=True)
-    assert "hitting_probability" in (tmp_path / "api.html").read_text("utf-8")
-    assert "--date-format" in (tmp_path / "commands.html").read_text("utf-8")
-    assert {f"{page.stem}.md" for page in ROOT.glob("docs/*.md")} <= set(
+def test_the_site_builds_with_its_references(heavy):
+    heavy("zensical")
+    subprocess.run([sys.executable, ROOT / "docs" / "build.py"], check=True)
+    assert "hitting_probability" in (ROOT / "build/site/api.html").read_text("utf-8")
+    assert "--date-format" in (ROOT / "build/site/commands.html").read_text("utf-8")
+    assert {page.name for page in ROOT.glob("docs/*.md")} <= set(
         (ROOT / "mkdocs.yml").read_text("utf-8").split()
     )
