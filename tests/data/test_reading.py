@@ -207,3 +207,10 @@ def test_a_large_file_reads_as_its_parts_do(tmp_path, late, encoding):
     assert table.columns[0].where(44_999) == "line 45003 of t.csv"
     if not late:
         assert table.columns[0].cells.dtype == pl.Int64  # by the quick way
+
+
+@pytest.mark.parametrize("form", ["2024-03-01 {}", "2024-03-01T{}", "2024-03-01T{}Z"])
+def test_fractions_count_after_whole_seconds(form):
+    times = [form.format(clock) for clock in ("10:00:01", "10:00:00.5", "10:00:00.25")]
+    data = mk.read_sequences(pl.DataFrame({"at": times, "step": [2, 1, 0]}), time="at")
+    assert data.numbers().ravel().tolist() == [0, 1, 2]

@@ -216,3 +216,9 @@ def test_a_file_of_many_words_scores_as_its_lines_do(tmp_path):
 def test_a_missing_line_is_named():
     with pytest.raises(mk.InputError, match="Sentence 1 is missing"):
         mk.text.NGram.fit(["a b", None, "b c"])
+
+
+def test_many_lines_are_cut_as_few_are():
+    lines = ["", "a b\n", " ", "c\u3000a\nb", ""] * 250
+    model = mk.text.NGram.fit(lines)
+    assert (model.score(lines) == model.score([line.split() for line in lines])).all()

@@ -17,6 +17,7 @@ from markova.data.errors import InputError, quoted
 PathLike: TypeAlias = str | os.PathLike[str]
 
 GZIP = b"\x1f\x8b"
+FASTA = (".fa", ".fasta", ".fna", ".faa", ".fas", ".ffn")
 MOST_UNPACKED_BYTES = 4 * 2**30
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from markova.data.blocks import is_parquet, streams
 from markova.data.errors import InputError
-from markova.data.files import as_path, decoded, read_bytes, suffix
+from markova.data.files import FASTA, as_path, decoded, read_bytes, suffix
 from markova.data.forks import check_polars
 from markova.data.parts import is_dask
 from markova.data.plain_text import Split, has_header_row, is_fasta, read_fasta, read_lines
@@ -14,7 +14,6 @@ from markova.data.roles import Roles
 from markova.data.sequences import Sequences
 from markova.data.tables import is_binary_table, read_table
 
-_FASTA = (".fa", ".fasta", ".fna", ".faa", ".fas", ".ffn")
 _TABLES = (".csv", ".tsv", ".tab", ".psv")
 
 
@@ -70,7 +69,7 @@ def read_sequences(
         raw, name = read_bytes(source), as_path(source).name
         if split or not is_binary_table(raw):
             text = decoded(raw, name)
-            if suffix(source) in _FASTA or is_fasta(text):
+            if suffix(source) in FASTA or is_fasta(text):
                 return read_fasta(text, name)
             if split or not has_header_row(text):
                 return read_lines(text, name, split)

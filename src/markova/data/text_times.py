@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 
 _ISO = {
     r"^\d{4}-\d\d-\d\d$": "%Y-%m-%d",
+    # Whole seconds come first, since Polars reads them several times quicker.
+    r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$": "%Y-%m-%d %H:%M:%S",
+    r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d$": "%Y-%m-%dT%H:%M:%S",
+    r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$": "%Y-%m-%dT%H:%M:%SZ",
+    r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$": "%Y-%m-%dT%H:%M:%S%.fZ",
     r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$": "%Y-%m-%d %H:%M:%S%.f",
     r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?$": "%Y-%m-%dT%H:%M:%S%.f",
 }
@@ -129,7 +134,8 @@ def _matching(days: pl.Series, spellings: dict[str, str]) -> pl.Series:
 
 
 def _dates(cells: pl.Series, spelling: str) -> pl.Series:
-    return cells.str.to_datetime(spelling, time_unit="us", strict=False).dt.replace_time_zone(None)
+    dates = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache="%S" not in spelling)
+    return dates.dt.replace_time_zone(None)
 
 
 def _span(dates: pl.Series) -> float:

@@ -131,7 +131,7 @@ class ContextTree:
     @cached_property
     def children(self) -> Integers:
         """Node i's children are children[i] to children[i + 1]."""
-        return np.searchsorted(self.parents, np.arange(len(self) + 1))
+        return np.bincount(self.parents + 1, minlength=len(self) + 1).cumsum()
 
     @cached_property
     def levels(self) -> list[slice]:

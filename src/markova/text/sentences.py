@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, count, pairwise
@@ -13,14 +14,14 @@ import numpy as np
 from markova.data.arrays import Array, Integers, is_frame
 from markova.data.encoding import occurring
 from markova.data.errors import InputError, quoted
-from markova.data.files import as_path, read_text, suffix
+from markova.data.files import FASTA, as_path, read_text, suffix
 from markova.data.labels import is_missing
 from markova.data.sequences import Sequences
 from markova.data.words import numbered_lines
 
 Split = Literal["words", "characters"]
 
-_FASTA = (".fa", ".fasta", ".fna", ".faa", ".fas")
+_MANY_LINES = 1000  # from here on, lines are cut as a file's are
 # What str.split cuts at, beyond the ASCII white space that `numbered_lines` knows.
 _OTHER_SPACES = [chr(point) for point in range(0x1C, 0x3001) if chr(point).isspace() and point != 0x20]
 
@@ -57,7 +58,7 @@ class Sentences:
             if len(texts) < len(items):
                 number = next(at for at, item in enumerate(items) if is_missing(item))
                 raise InputError(f"Sentence {number} is missing. Drop it.")
-            return cls.of_lists([tokens_of(line, split or "words") for line in items], split or "words")
+            return _from_lines(items, split or "words")
         if items and (isinstance(items[0], str) or not np.iterable(items[0])):
             return cls.of_lists([items], split or "words", single=True)
         return cls.of_lists(items, split or "words")
@@ -141,7 +142,7 @@ def numbered_characters(text: str) -> tuple[Integers, list[str]]:
 
 def is_like_fasta(text: str, file: Any) -> bool:
     """Whether a file's name or the start of its text suggests FASTA."""
-    return suffix(file) in _FASTA or text[:1000].lstrip().startswith((">", ";"))
+    return suffix(file) in FASTA or text[:1000].lstrip().startswith((">", ";"))
 
 
 def fasta_records(text: str, file: Any) -> Sequences | None:
@@ -150,7 +151,7 @@ def fasta_records(text: str, file: Any) -> Sequences | None:
         return None
     from markova.data.plain_text import is_fasta, read_fasta
 
-    return read_fasta(text, as_path(file).name) if suffix(file) in _FASTA or is_fasta(text) else None
+    return read_fasta(text, as_path(file).name) if suffix(file) in FASTA or is_fasta(text) else None
 
 
 def _are_lines(items: list[str], split: Split) -> bool:
@@ -162,6 +163,16 @@ def _are_lines(items: list[str], split: Split) -> bool:
             "[line.split() for line in data]; for the tokens of one sentence, [data]."
         )
     return several > 0 or len(items) == 1 or any(item.endswith("\n") for item in items)
+
+
+def _from_lines(items: list[str], split: Split) -> Sentences:
+    if split == "words" and len(items) >= _MANY_LINES:
+        with suppress(UnicodeError):  # half a character
+            codes, found, offsets, filled = _words("\n".join([item.replace("\n", " ") for item in items]))
+            return Sentences(
+                codes, found, offsets[np.searchsorted(filled, np.arange(len(items) + 1) + 1)], split
+            )
+    return Sentences.of_lists([tokens_of(line, split) for line in items], split)
 
 
 def _from_sequences(data: Sequences, split: Split) -> Sentences:

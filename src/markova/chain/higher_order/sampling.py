@@ -21,7 +21,7 @@ def walks(
     """Up to `steps` codes from each row on, which -1 pads; and the contexts without a law that ended some."""
     check_dense_size(len(begun), min(steps, _ROOM) if stop.any() else steps, "Such a sample")
     tree, room, stuck = memory.tree, min(steps, begun.shape[1] + _ROOM), np.full(len(begun), -1)
-    model = (tree.children, tree.codes, *tables, memory.priors, memory.totals, stop)
+    model: Any = (tree.children, tree.codes, *tables, memory.priors, memory.totals, stop)
 
     def fill(batch: slice, table: Integers, lengths: Integers) -> None:
         given = begun[batch, :room]
