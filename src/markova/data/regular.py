@@ -1,7 +1,7 @@
 """The rows of a large delimited file that is as regular as its first lines, parsed straight to their types.
 
-Polars would read 007 as 7 and pass over short rows. So the result counts only if it accounts for every
-byte of the file, which proves that each cell is spelled exactly as it would be printed.
+What `scanning` does not take goes to Polars, which would read 007 as 7 and pass over short rows. So its
+result counts only if it accounts for every byte, which proves that each cell is spelled as it prints.
 """
 
 from pathlib import Path
@@ -13,6 +13,7 @@ import polars as pl
 from markova.data.arrays import Integers
 from markova.data.compiled import kernel
 from markova.data.parallel import map_parts
+from markova.data.scanning import scanned_rows
 from markova.data.text_numbers import INTEGER
 
 LARGE = 2**20  # bytes; smaller files are quick in any case
@@ -25,26 +26,26 @@ def regular_rows(
     """The rows after `skipped` lines, of which `sample` holds the first as text; None if any is irregular."""
     schema = {str(place): _type_of(cells) for place, cells in enumerate(sample)}
     lines = head.split(b"\n")
-    quoted = b'"' in b"".join(lines[skipped:])  # if not, Polars is a quarter quicker for not looking
+    rows = None
+    if pl.String not in schema.values() and b'"' not in lines[skipped]:
+        rows = scanned_rows(source, sum(len(line) + 1 for line in lines[:skipped]), separator, schema)
+    rows = _parsed(source, lines, skipped, separator, schema) if rows is None else rows
+    if rows is None:
+        return None
+    starts = zip(rows.head(len(sample[0])).cast(pl.String), sample, strict=True)
+    return rows if all(cells.equals(first) for cells, first in starts) else None
+
+
+def _parsed(
+    source: Path | bytes, lines: list[bytes], skipped: int, separator: str, schema: dict[str, Any]
+) -> pl.DataFrame | None:
     try:
         rows = pl.read_csv(
-            source,
-            has_header=False,
-            separator=separator,
-            quote_char='"' if quoted else None,
-            skip_lines=skipped,
-            schema=schema,
-            glob=False,
+            source, has_header=False, separator=separator, skip_lines=skipped, schema=schema, glob=False
         )
     except pl.exceptions.PolarsError:
         return None
-    starts = (
-        cells.head(len(first)).cast(pl.String).equals(first)
-        for cells, first in zip(rows, sample, strict=True)
-    )
-    if rows[:, 0].has_nulls() or rows[:, -1].has_nulls() or not all(starts):
-        return None
-    if not quoted and any(map(_holds_quote, rows)):
+    if rows[:, 0].has_nulls() or rows[:, -1].has_nulls():
         return None
     # A short row would have left its last cell null, so every other oddity can only add bytes.
     ending = 1 + lines[skipped].endswith(b"\r")
@@ -63,12 +64,6 @@ def _type_of(cells: pl.Series) -> Any:
     if not cells.has_nulls() and cells.str.contains(INTEGER).all():
         return pl.Int64
     return pl.Categorical(pl.Categories.random()) if 2 * cells.n_unique() < len(cells) else pl.String
-
-
-def _holds_quote(cells: pl.Series) -> bool:
-    if isinstance(cells.dtype, pl.Categorical):
-        cells = cells.dtype.categories.to_series()
-    return cells.dtype == pl.String and cells.str.contains('"', literal=True).any()
 
 
 def _printed_bytes(cells: pl.Series) -> int:

@@ -46,18 +46,21 @@ class Lines(NamedTuple):
     def coded(self, which: Integers | None = None) -> tuple[Integers, bytes]:
         """The codes, given in order of first appearance, and the distinct words as bytes, one a line."""
         edges = self.edges if which is None else self.edges.take(which, axis=0)
-        eights = np.ndarray(len(self.text) - 7, "<u8", self.text, strides=(1,))
-        codes, firsts = np.empty(len(edges), np.int32), np.empty((len(edges), 2), np.uint32)
-        spelled, room = np.empty(len(self.text), np.uint8), 2 ** max(10, min(len(edges).bit_length() - 1, 19))
-        while (
-            size := _number(self.text, eights, edges, np.zeros(room, np.uint32), firsts, codes, spelled)
-        ) < 0:
-            room *= 8
-        return codes, spelled[:size].tobytes()
+        return coded_words(self.text, edges, len(edges))
 
     def word(self, at: int | np.integer) -> str:
         """One word."""
         return self.text[slice(*self.edges[at])].tobytes().decode()
+
+
+def coded_words(text: Array, edges: Array, expected: int) -> tuple[Integers, bytes]:
+    """`Lines.coded` of any words in a padded text, of which about `expected` at most may be distinct."""
+    eights = np.ndarray(len(text) - 7, "<u8", text, strides=(1,))
+    codes, firsts = np.empty(len(edges), np.int32), np.empty((len(edges), 2), np.uint32)
+    spelled, room = np.empty(len(text), np.uint8), 2 ** max(10, min(expected.bit_length() - 1, 19))
+    while (size := _number(text, eights, edges, np.zeros(room, np.uint32), firsts, codes, spelled)) < 0:
+        room *= 8
+    return codes, spelled[:size].tobytes()
 
 
 def numbered_lines(raw: bytes) -> tuple[Integers, list[str], Integers, Integers]:
@@ -79,11 +82,10 @@ def numbered_lines(raw: bytes) -> tuple[Integers, list[str], Integers, Integers]
     return whole, words, np.append(0, np.cumsum(np.concatenate(sizes))), lines
 
 
-def whole_lines(raw: bytes, start: int = 0, stop: int | None = None) -> list[memoryview]:
-    """A stretch of text in parts of whole lines, to be cut in parallel."""
+def whole_lines(raw: bytes, start: int = 0, stop: int | None = None, size: int = 2**21) -> list[memoryview]:
+    """A stretch of text in parts of whole lines, of about `size` bytes if it is long."""
     stop = len(raw) if stop is None else stop
-    size = stop - start
-    marks = [start + mark for _, mark in spans(size, 2**17, most=max(2, size >> 21))[:-1]]
+    marks = [start + mark for _, mark in spans(stop - start, 2**17, most=max(2, (stop - start) // size))[:-1]]
     cuts = {raw.find(b"\n", mark, stop) + 1 or stop for mark in marks}
     return [memoryview(raw)[a:b] for a, b in pairwise([start, *sorted(cuts - {stop}), stop])]
 
