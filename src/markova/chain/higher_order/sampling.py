@@ -36,7 +36,7 @@ def walks(
                 size = min(steps, 4 * done) if stop.any() else steps
                 check_dense_size(1, size, "A walk that goes on for so long")
                 path = np.resize(path, size)
-            done, stuck[number] = _walk(*model, streams[number], path[: done + _CHUNK], done)
+            done, stuck[number] = _walk(*model, streams[number], path[: done + _CHUNK], done)  # type: ignore[call-arg]
         paths[number] = path[:done]
     return paths, stuck[stuck >= 0]
 
@@ -50,7 +50,7 @@ def _walk_each(model: Any, streams: Array, table: Integers, lengths: Integers, s
                 lengths[row] = step + 1
                 break
         else:
-            lengths[row], stuck[row] = _walk(*model, streams[row], table[row], lengths[row])
+            lengths[row], stuck[row] = _walk(*model, streams[row], table[row], lengths[row])  # type: ignore[call-arg]
 
 
 @kernel
