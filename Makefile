@@ -20,7 +20,7 @@ docs: .venv/docs.installed
 test-lowest: | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --seed build/lowest
-	$(BIN)/uv pip compile --quiet --all-extras --resolution lowest-direct --no-deps pyproject.toml -o build/lowest/pins.txt
+	$(BIN)/uv pip compile --quiet --all-extras --resolution lowest-direct --no-deps pyproject.toml > build/lowest/pins.txt
 	build/lowest/bin/python -m pip install --quiet --editable . --group test --constraint build/lowest/pins.txt
 	build/lowest/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 

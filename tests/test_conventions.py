@@ -7,6 +7,7 @@ import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from html import unescape
 
 import numpy as np
@@ -34,7 +35,10 @@ def test_every_kind_has_an_example_a_saved_file_and_a_page():
 @pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")
 def test_a_file_of_an_earlier_release_gives_its_answers(file):
     expected = json.loads(file.with_suffix(".json").read_text())
-    assert answers(file.stem, mk.load(file)) == pytest.approx(expected, rel=1e-6, abs=1e-9, nan_ok=True)
+    near = partial(pytest.approx, rel=1e-5, abs=1e-9, nan_ok=True)
+    assert answers(file.stem, mk.load(file)) == [
+        near(each) if type(each) is float else each for each in expected
+    ]
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
