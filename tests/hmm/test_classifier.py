@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import special, stats
 
@@ -130,3 +131,13 @@ def test_the_handwriting_example(tmp_path, capsys):
     runpy.run_path(str(EXAMPLE))["main"](tmp_path)
     assert float(capsys.readouterr().out.split("reads ")[1].split("%")[0]) > 95
     assert "Confusion matrix" in (tmp_path / "handwriting.html").read_text("utf-8")
+
+
+def test_the_columns_of_frames_are_matched_by_name():
+    sequences, labels = ramps()
+    frames = [pl.DataFrame({"a": x, "b": -x}) for x in sequences]
+    model = mk.SequenceClassifier(3).fit(frames, labels)
+    swapped = [frame["b", "a"] if at % 2 == 0 else frame for at, frame in enumerate(frames)]
+    np.testing.assert_allclose(model.log_likelihoods(swapped), model.log_likelihoods(frames))
+    with pytest.raises(mk.InputError, match="Sequence 1 has the columns"):
+        model.predict([frames[0], frames[1].rename({"b": "c"})])

@@ -289,5 +289,20 @@ def test_sharing_that_multiplies_out_is_refused():
 
 def test_the_goals_example(capsys):
     found = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "goals.py"))
-    assert 0.6 < found["live"] < found["hindsight"]
+    # An exact filter is right as often as it believes: 69%, as a trip's first steps suit several goals.
+    assert found["live"] == pytest.approx(found["beliefs"].max(axis=1).mean(), abs=0.04)
+    assert found["live"] > 0.66
+    assert found["hindsight"] > 0.98
     assert "kitchen" in capsys.readouterr().out
+
+
+def test_labels_in_a_series_and_a_sample_past_the_limit():
+    import pandas as pd
+
+    children = {"a": word("a", "b"), "b": word("a", "b")}
+    model = mk.HierarchicalHMM("a", SWAP, children, pd.Series({"b": 0.1, "a": 0.2}))
+    assert [exits[0] for exits in model.exits] == [0.2, 0.1]
+    assert "b" in model
+    assert 0 not in model
+    with pytest.raises(mk.InputError, match="limit"):
+        model.sample(10, count=10**11)

@@ -156,3 +156,12 @@ def test_spoken_digits(shared):
     recognizer = mk.speech.Recognizer.fit(*digits.laid_out(train))
     assert recognizer.score(*digits.laid_out(test)).errors.count(0) >= 298
     assert recognizer.score(*digits.strings(test, 100)).rate <= 0.03
+
+
+def test_typography_is_no_error_and_odd_containers_are_refused(recognizer):
+    assert mk.speech.word_errors(["Don\u2019t - stop"], ["don't stop"]).rate == 0
+    for transcripts in ({"a.wav": "hop"}, None):
+        with pytest.raises(mk.InputError, match="must be a list"):
+            recognizer.score([(NOISE, RATE)], transcripts)
+    with pytest.raises(mk.InputError, match="a column a channel"):
+        recognizer.recognize((np.empty((9000, 0)), RATE))

@@ -275,12 +275,27 @@ def _as_sequences(given: Any) -> Sequences:
     given = np.asarray(given) if is_frame(given) else untensored(given)
     if isinstance(given, str) or not np.iterable(given):
         raise InputError(f"The sequences must be a list, not {quoted(given)}.")
-    parts = [list(part) if isinstance(part, str) else part for part in given]
+    parts: list[Any] = [list(part) if isinstance(part, str) else part for part in given]
     if (lone := next((at for at, part in enumerate(parts) if not np.iterable(part)), None)) is not None:
         raise InputError(
             f"Item {lone} is {quoted(parts[lone])}, not a sequence. To classify one, pass [sequence]."
         )
+    if parts and all(map(is_frame, parts)) and len(parts[0].columns) > 1:
+        return _from_frames(parts)
     return Sequences._joined(parts, single=False)
+
+
+def _from_frames(frames: list[Any]) -> Sequences:
+    """A sequence from each frame, whose columns are matched by name."""
+    names = list(frames[0].columns)
+    for number, frame in enumerate(frames):
+        if set(frame.columns) != set(names):
+            raise InputError(
+                f"Sequence {number} has the columns {listed(list(frame.columns))}, not {listed(names)}."
+            )
+    data = Sequences._joined([frame[names] for frame in frames], single=False)
+    named = (replace(column, name=str(name)) for column, name in zip(data.columns, names, strict=True))
+    return replace(data, columns=tuple(named))
 
 
 def _extended(data: Sequences, extends: bool) -> Sequences:

@@ -16,6 +16,7 @@ LOWEST, HIGHEST = 60, 3750  # hertz; above these, resamplers and codecs differ
 MOST_SECONDS = 4 * 3600
 
 _LEAST_RATE = 4000
+_MOST_CHANNELS = 1024  # as in libsndfile
 _BLOCK = 2**18
 
 
@@ -94,8 +95,10 @@ def _given(recording: Any, name: str) -> tuple[Array, int]:
     samples, rate = np.asarray(untensored(recording[0])), as_count(recording[1], f"The rate of {name}", 1)
     if samples.dtype.kind not in "iuf" or samples.ndim not in (1, 2):
         raise InputError(f"The samples of {name} must be numbers, with a column for each channel.")
-    if samples.ndim == 2 and 0 < len(samples) <= 8 < samples.shape[1]:
+    if samples.ndim == 2 and 0 < len(samples) <= 64 < samples.shape[1]:
         samples = samples.T  # a row for each channel, as PyTorch and librosa have it
+    if samples.ndim == 2 and not 0 < samples.shape[1] <= _MOST_CHANNELS:
+        raise InputError(f"The samples of {name} have the shape {samples.shape}: give a column a channel.")
     _check_length(len(samples), rate, name)
     return (samples.astype(float) if samples.ndim == 1 else _mixed(samples.astype(float))), rate
 

@@ -70,7 +70,9 @@ class Grammar(NamedTuple):
                 raise InputError(
                     f"The language model has over {MOST_ARCS:,} moves. Lower its order, or prune it."
                 )
-            chances, following = zip(*(read_code(automaton, node, code) for code in [*codes, END]), strict=True)
+            chances, following = zip(
+                *(read_code(automaton, node, code) for code in [*codes, END]), strict=True
+            )
             for new in following[:-1]:
                 if new not in contexts:
                     contexts[new] = len(nodes)

@@ -1,6 +1,7 @@
 """What was said: as words, and as a table of files and transcripts."""
 
 import unicodedata
+from collections.abc import Iterable, Mapping, Set
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -13,6 +14,7 @@ from markova.data.labels import is_missing
 _FILES = ("file", "path", "audio", "recording", "filename", "file_name", "wav", "wav_filename")
 _TEXTS = ("transcript", "text", "words", "word", "sentence", "transcription", "label")
 _PUNCTUATION = ".,;:!?\"'()…“”‘’«»¿¡。，、！？"
+_DASHES = "-\u2013\u2014"  # punctuation where they stand alone
 
 
 def words_of(transcript: Any) -> list[str]:
@@ -24,12 +26,16 @@ def words_of(transcript: Any) -> list[str]:
         raise InputError(
             f"A transcript must be text, but one is {problem}. For a recording of silence give ''."
         )
-    words = unicodedata.normalize("NFC", str(transcript)).lower().split()
-    return list(filter(None, (word.strip(_PUNCTUATION) for word in words)))
+    words = unicodedata.normalize("NFC", str(transcript)).lower().replace("\u2019", "'").split()
+    return list(filter(None, (word.strip(_PUNCTUATION) for word in words if word.strip(_DASHES))))
 
 
 def transcripts_of(transcripts: Any, count: int) -> list[list[str]]:
     """The words of each of `count` recordings."""
+    if isinstance(transcripts, Mapping | Set) or not isinstance(transcripts, Iterable | Integral):
+        raise InputError(
+            f"Transcripts must be a list in the recordings' order, not a {type(transcripts).__name__}."
+        )
     given = [transcripts] if isinstance(transcripts, str | Integral) else list(transcripts)
     if len(given) != count:
         raise InputError(f"There are {counted(count, 'recording')} but {counted(len(given), 'transcript')}.")

@@ -111,7 +111,7 @@ class Moves:
         network, matrix = self.network, sparse.csr_array(self.through_junctions.matrix())
         # A junction that is never reached may have no way on.
         tables = alias_tables(as_csr(matrix + sparse.diags_array(1.0 * (matrix.sum(axis=1) == 0))))
-        firsts = generator.choice(network.states, count, p=self.start / self.start.sum())
         check_dense_size(count, steps * 2 * network.depth, "Such a sample")
+        firsts = generator.choice(network.states, count, p=self.start / self.start.sum())
         paths = walks(tables, firsts, steps * (2 * network.depth - 1), generator)
         return np.concatenate([nodes[nodes < network.states][:steps] for nodes in paths])

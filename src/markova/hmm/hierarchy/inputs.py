@@ -21,6 +21,8 @@ from markova.hmm.hierarchy import shapes
 
 def for_each_child(given: Any, labels: Labels, name: str) -> list[Any]:
     """One item for each child, from a list, a dict by label, or for the exits one number."""
+    if hasattr(given, "to_dict") and set(getattr(given, "index", ())) == set(labels):
+        given = given.to_dict()  # a pandas series by label
     if isinstance(given, Mapping):
         if set(given) != set(labels):
             raise InputError(f"{name} has the keys {listed(given)}, but the states are {listed(labels)}.")

@@ -214,6 +214,9 @@ class HierarchicalHMM(Model):
     def __getitem__(self, label: Any) -> Any:
         return self._children[self._labels.index(label)]
 
+    def __contains__(self, label: Any) -> bool:
+        return label in self._labels
+
     def flatten(self) -> HMM:
         """The HMM over `paths` that gives data the same probability. It knows no boundaries or sharing."""
         network = self._moves.network
