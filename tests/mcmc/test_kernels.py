@@ -128,7 +128,7 @@ def test_a_small_discrete_target(method, thin):
         "method": method,
         "thin": thin,
     }
-    rows, columns = np.moveaxis(mk.mcmc.sample(table, [0, 0], draws=300_000, seed=0, **options)["x"], 2, 0)
+    rows, columns = np.moveaxis(mk.mcmc.sample(table, [0, 0], draws=400_000, seed=0, **options)["x"], 2, 0)
     assert rows.dtype == np.int64
     assert not ((rows == 1) & (columns == 1)).any()
     assert_mean(rows, 7 / 16)

@@ -12,7 +12,6 @@ import math
 from typing import Any
 
 from markova.data.arrays import Array, Floats, Integers
-from markova.engines.draws import uniform
 from markova.mcmc.moves import row_of, shape
 from markova.mcmc.target import (
     CENTRE,
@@ -26,6 +25,7 @@ from markova.mcmc.target import (
     heated,
     inner,
     pasted,
+    uniform,
 )
 
 Stride = tuple[float, float, float]
@@ -192,15 +192,19 @@ def _leap(
         work[particle + 3],
     )
     (step, cosine, sine), orbits, drift = stride, float(move.orbits), work[_SPARE, : len(block)]
+    diagonal = move.rank == 0
     for at in range(len(block)):
         pushed, place = momentum[at] + 0.5 * step * force[at], position[at]
         moved = (cosine - 1) * place + sine * pushed
-        drift[at], momentum[at], position[at] = moved, cosine * pushed - sine * place, place + orbits * moved
-    if move.rank:
+        momentum[at], position[at] = cosine * pushed - sine * place, place + orbits * moved
+        if diagonal:
+            point[block[at]] += tuning[at] * moved
+        else:
+            drift[at] = moved
+    if not diagonal:
         shape(move, tuning, drift, force, False)
-        drift = force
-    for at in range(len(block)):
-        point[block[at]] += tuning[at] * drift[at]
+        for at in range(len(block)):
+            point[block[at]] += tuning[at] * force[at]
     evaluate_inline(target, point, SLOPE)
     return _kick(target, move, block, tuning, work, particle, 0.5 * step)
 
@@ -216,26 +220,31 @@ def _kick(
         work[particle + 2],
         work[particle + 3],
     )
-    table, pull, power = target.table, work[_SPARE, : len(block)], move.power
-    slope = point[table.shape[1] :]
-    for at in range(len(block)):
-        pull[at] = power * tuning[at] * slope[block[at]]
-    if power < 1:
-        for at in range(len(block)):
-            place = block[at]
-            pull[at] -= (
-                (1 - power) * tuning[at] * table[PRECISION, place] * (point[place] - table[CENTRE, place])
-            )
-    if move.rank:
-        shape(move, tuning, pull, force, False)
-        pull = force
+    slope, plain = point[target.table.shape[1] :], move.rank == 0 and move.power == 1
+    if not plain:
+        _whitened_force(target.table, move, block, tuning, point, work[_SPARE, : len(block)], force)
     kinetic = 0.0
-    for at in range(len(block)):
-        rest = pull[at] + position[at]
+    for at in range(len(block)):  # few coordinates make loops costly to enter, so the usual case has one
+        rest = (tuning[at] * slope[block[at]] if plain else force[at]) + position[at]
         pushed = momentum[at] + time * rest
         force[at], momentum[at] = rest, pushed
         kinetic += pushed * pushed
-    return 0.5 * kinetic - heated(point, power)
+    return 0.5 * kinetic - heated(point, move.power)
+
+
+@inner
+def _whitened_force(
+    table: Floats, move: Any, block: Integers, tuning: Floats, point: Floats, pull: Floats, force: Floats
+) -> None:
+    """The gradient of the tempered log-density, in the metric."""
+    slope, power = point[table.shape[1] :], move.power
+    for at in range(len(block)):
+        place = block[at]
+        pull[at] = power * tuning[at] * slope[place]
+        if power < 1:
+            towards = table[PRECISION, place] * (table[CENTRE, place] - point[place])
+            pull[at] += (1 - power) * tuning[at] * towards
+    shape(move, tuning, pull, force, False)
 
 
 @pasted
@@ -256,7 +265,5 @@ def _merge_turns(work: Floats, level: int, first: Floats, last: Floats, total: F
         a, b = a + both * its_first[at], b + both * last[at]
         c, d = c + early * its_first[at], d + early * first[at]
         e, f = e + late * its_last[at], f + late * last[at]
-    for at in range(len(first)):
-        first[at] = its_first[at]
-        total[at] += its_total[at]
+        first[at], total[at] = its_first[at], both
     return min(a, b, c, d, e, f) <= 0

@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from markova.data.arrays import Array, Floats, Integers
-from markova.engines.draws import below, uniform
+from markova.engines.draws import below
 from markova.mcmc.moves import row_of
-from markova.mcmc.target import VALUE, Target, copy, evaluate, heated, inner
+from markova.mcmc.target import VALUE, Target, copy, evaluate, heated, inner, uniform
 
 _WIDTH = 4.0  # in standard deviations
 _MOST_WIDTHS = 64

@@ -77,7 +77,7 @@ def run(
         record.divergent, record.evaluations = divergent, target.tallies[EVALUATIONS] - before
 
 
-@inner
+@kernel(inline=True)  # compiled apart, all that it calls would be optimised once more
 def _apply(
     target: Target,
     move: Any,
@@ -97,6 +97,7 @@ def _apply(
     if hamiltonian and move.tuned == 0:
         find_step(target, move, block, tuning, point, work, stream)
         move.tuned = 1
+    copy(point, work[0])
     for _ in range(move.repeats):
         chance, error = 1.0, 0.0
         if kind == Kind.NUTS:

@@ -12,7 +12,7 @@ from numba.extending import register_jitable
 
 from markova.data.arrays import Array, Floats, Integers
 from markova.data.compiled import kernel
-from markova.engines.draws import uniform
+from markova.engines import draws
 from markova.mcmc.bridge import call_compiled, call_interpreted
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -48,6 +48,12 @@ def pasted(function: F) -> F:
 
 
 @pasted
+def uniform(stream: Array) -> float:
+    """The engine's number in [0, 1), compiled once and not again wherever it is used."""
+    return draws.uniform(stream)
+
+
+@pasted
 def copy(source: Floats, destination: Floats) -> None:
     """Overwrite the start of `destination`."""
     for at in range(len(source)):
@@ -77,12 +83,10 @@ def accepts(change: float, stream: Array) -> tuple[bool, float]:
 
 @pasted
 def call(target: Target, hook: int) -> float:
-    """A user's function at row X. Its vector goes to row OUT."""
+    """A user's function where `constrain` last was. Its vector goes to row OUT."""
     hooks, table, wholes = target.hooks, target.table, target.wholes
     if hooks[hook, 0] == 0:
         return call_interpreted(hooks[hook, 1])
-    for at in range(table.shape[1]):  # a copy, which the function may change
-        table[ARGUMENT, at] = table[X, at]
     for at in range(len(wholes)):
         wholes[at] = np.int64(table[X, at])
     x, out = table[ARGUMENT].ctypes.data, table[OUT].ctypes.data
@@ -99,10 +103,13 @@ def freed(x: float, low: float, high: float) -> float:
 
 @pasted
 def constrain(target: Target, point: Floats) -> bool:
-    """Put the user's coordinates in row X. False if they overflow or round onto a bound."""
+    """Put the user's coordinates in row X. False if they overflow or round onto a bound.
+
+    Row ARGUMENT gets a copy, which a compiled function may change.
+    """
     table, jacobian, faults = target.table, 0.0, 0
     for at in range(table.shape[1]):
-        table[X, at] = point[at]
+        table[X, at] = table[ARGUMENT, at] = point[at]
         faults += not abs(point[at]) < math.inf
     for at in target.mapped:
         free, low, high = point[at], table[LOW, at], table[HIGH, at]
@@ -118,7 +125,7 @@ def constrain(target: Target, point: Floats) -> bool:
             x = low + (high - low) * share if free < 0 else high - (high - low) * share
             stretch, bend = (high - low) * share * (1 - share), math.copysign(1 - 2 * share, -free)
             jacobian += math.log(stretch)
-        table[X, at], table[STRETCH, at], table[BEND, at] = x, stretch, bend
+        table[X, at], table[ARGUMENT, at], table[STRETCH, at], table[BEND, at] = x, x, stretch, bend
         faults += not low < x < high
     point[JACOBIAN] = jacobian
     return faults == 0
@@ -138,6 +145,7 @@ def evaluate_inline(target: Target, point: Floats, wanted: int) -> None:
         return
     if wanted == SLOPE:
         if target.hooks[GRADIENT, 1]:
+            copy(table[X], table[ARGUMENT])
             call(target, GRADIENT)
         slope, faults = point[size : 2 * size], 0
         for at in range(size):
