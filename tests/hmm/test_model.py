@@ -1,3 +1,4 @@
+import importlib
 import tracemalloc
 
 import numpy as np
@@ -207,3 +208,15 @@ def test_a_model_is_checked_and_cannot_be_changed(with_chain):
         model.emissions.rates[0] = 3
     with pytest.raises(AttributeError):
         model.emissions.rates = rates
+
+
+@pytest.mark.parametrize("library", ["polars", "pandas"])
+def test_the_columns_of_many_frames_are_matched_by_name(library):
+    frame = importlib.import_module(library).DataFrame
+    low, high = np.random.default_rng(0).normal([[0], [50]], 1, (2, 40))
+    straight, swapped = frame({"low": low, "high": high}), frame({"high": high, "low": low})
+    hmm = mk.HMM.fit([straight, swapped], states=1)
+    assert hmm.emissions.means[0] == pytest.approx([low.mean(), high.mean()])
+    assert hmm.log_likelihood([swapped, swapped]) == pytest.approx(2 * hmm.log_likelihood(straight))
+    with pytest.raises(mk.InputError, match="Sequence 1 has the columns"):
+        hmm.decode([straight, frame({"low": low, "other": high})])

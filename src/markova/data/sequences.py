@@ -75,10 +75,17 @@ class Sequences:
             return cls(tuple(Column(str(name), frame[name], where) for name in frame.columns), offsets, True)
         if single and library(parts[0]):
             return cls((Column(str(parts[0].name or ""), parts[0], where),), offsets, True)
+        names = _shared_columns(parts)
+        if names:
+            parts = [
+                part[names] if is_frame(part) and len(part) and list(part.columns) != names else part
+                for part in parts
+            ]
         values = _concatenated(parts)
         if values.ndim == 1:
             return cls((Column("", values, where),), offsets, single)
-        columns = tuple(Column(str(number), cells, where) for number, cells in enumerate(values.T))
+        named = zip(names or range(values.shape[1]), values.T, strict=True)
+        columns = tuple(Column(str(name), cells, where) for name, cells in named)
         return cls(columns, offsets, single, _block=values if values.dtype.kind in "iubf" else None)
 
     def __len__(self) -> int:
@@ -219,6 +226,19 @@ def _one_sequence(part: Any, number: int) -> Any:
     if isinstance(part, str | bytes) or not np.iterable(part):
         raise InputError(f"Item {number} of the data is {quoted(part)}, but the first is a sequence.")
     return part if library(part) or isinstance(part, np.ndarray) else list(part)
+
+
+def _shared_columns(parts: list[Any]) -> list[Any]:
+    """The names by which the columns of frames are matched. Without frames there are none."""
+    kinds = {kind for kind, part in {type(part): part for part in parts}.items() if is_frame(part)}
+    frames = {
+        number: list(part.columns) for number, part in enumerate(parts) if type(part) in kinds and len(part)
+    }
+    names = next(iter(frames.values()), [])
+    for number, own in frames.items():
+        if own != names and (set(own) != set(names) or len(own) != len(names)):
+            raise InputError(f"Sequence {number} has the columns {listed(own)}, not {listed(names)}.")
+    return names
 
 
 def _concatenated(parts: list[Any]) -> Array:

@@ -280,22 +280,7 @@ def _as_sequences(given: Any) -> Sequences:
         raise InputError(
             f"Item {lone} is {quoted(parts[lone])}, not a sequence. To classify one, pass [sequence]."
         )
-    if parts and all(map(is_frame, parts)) and len(parts[0].columns) > 1:
-        return _from_frames(parts)
     return Sequences._joined(parts, single=False)
-
-
-def _from_frames(frames: list[Any]) -> Sequences:
-    """A sequence from each frame, whose columns are matched by name."""
-    names = list(frames[0].columns)
-    for number, frame in enumerate(frames):
-        if set(frame.columns) != set(names):
-            raise InputError(
-                f"Sequence {number} has the columns {listed(list(frame.columns))}, not {listed(names)}."
-            )
-    data = Sequences._joined([frame[names] for frame in frames], single=False)
-    named = (replace(column, name=str(name)) for column, name in zip(data.columns, names, strict=True))
-    return replace(data, columns=tuple(named))
 
 
 def _extended(data: Sequences, extends: bool) -> Sequences:

@@ -58,7 +58,9 @@ def trained(recipe: Recipe, data: Observed, generator: np.random.Generator) -> t
     weights = (np.eye(states) * (1 - _SHARE) + _SHARE / states)[guess]
     moves = Constant.of(allowed / allowed.sum(axis=1, keepdims=True))
     parameters = Parameters(start, moves, emissions.updated(emissions.gathered(x, weights)))
-    plan = Plan("free", True, np.where(start > 0, _IMAGINED, 0.0), _IMAGINED * allowed, _imagined(emissions, x))
+    plan = Plan(
+        "free", True, np.where(start > 0, _IMAGINED, 0.0), _IMAGINED * allowed, _imagined(emissions, x)
+    )
     most = min(recipe.components, room * length // states)
     size, history = 1, tuple[float, ...]()
     while True:

@@ -167,6 +167,7 @@ class HMM(Model):
         if isinstance(start, str) and start == "auto" and self._start_rule == "stationary":
             start = "stationary"
         steps = as_count(iterations, "iterations")
+        fixed = () if fixed is None else fixed
         learnt = learning.refined(self._parameters, self._labels, observed, start, fixed, prior, steps, tol)
         return self._learnt(learnt, self._columns or column_names(sequences), self._sparse)
 

@@ -92,7 +92,11 @@ def _given(recording: Any, name: str) -> tuple[Array, int]:
         raise InputError(
             f"A recording is a path or a pair (samples, rate), but {name} is {quoted(recording)}."
         )
-    samples, rate = np.asarray(untensored(recording[0])), as_count(recording[1], f"The rate of {name}", 1)
+    rate = as_count(recording[1], f"The rate of {name}", 1)
+    try:
+        samples = np.asarray(untensored(recording[0]))
+    except ValueError:
+        raise InputError(f"The channels of {name} differ in length.") from None
     if samples.dtype.kind not in "iuf" or samples.ndim not in (1, 2):
         raise InputError(f"The samples of {name} must be numbers, with a column for each channel.")
     if samples.ndim == 2 and 0 < len(samples) <= 64 < samples.shape[1]:

@@ -1,6 +1,7 @@
 """Word error: the fewest substitutions, deletions and insertions between what was said and heard."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
@@ -51,7 +52,11 @@ class WordErrors:
 def word_errors(transcripts: Any, recognized: Any) -> WordErrors:
     """Compare texts with the right ones. Letter case and punctuation do not count."""
     distance = extra("rapidfuzz.distance", "speech").Levenshtein
-    given = [recognized] if isinstance(recognized, str) else list(recognized)
+    given = (
+        [recognized]
+        if isinstance(recognized, str) or not isinstance(recognized, Iterable)
+        else list(recognized)
+    )
     confusions, errors = Counter[Pair](), []
     for said, heard in zip(
         transcripts_of(transcripts, len(given)), transcripts_of(given, len(given)), strict=True

@@ -107,6 +107,8 @@ class HierarchicalHMM(Model):
             emissions: The leaves' family. This, `options` and the rest are as in `HMM.fit`.
         """
         steps, generator = as_count(iterations, "iterations"), as_generator(seed)
+        if "states" in options:
+            raise InputError("A hierarchy takes shape=, with a count for each level, in place of states=.")
         if shape is None and labels is None:
             return cls._counted(data, steps, tol)
         sequences = Sequences.of(data)
@@ -154,7 +156,7 @@ class HierarchicalHMM(Model):
         sequences, network = self._sequences(data), self._moves.network
         observed, names = (
             learnable(sequences, self._emissions, ()),
-            [fixed] if isinstance(fixed, str) else list(fixed),
+            [fixed] if isinstance(fixed, str) else list(fixed or ()),
         )
         within = None if labels is None else shapes.spans_of(network, *inputs.labelled(labels, sequences))
         moves = learning.learning(network, observed, names)
