@@ -56,7 +56,7 @@ class Lines(NamedTuple):
 def coded_words(text: Array, edges: Array, expected: int) -> tuple[Integers, bytes]:
     """`Lines.coded` of any words in a padded text, of which about `expected` at most may be distinct."""
     eights = np.ndarray(len(text) - 7, "<u8", text, strides=(1,))
-    codes, firsts = np.empty(len(edges), np.int32), np.empty((len(edges), 2), np.uint32)
+    codes, firsts = np.empty(len(edges), np.int32), np.empty((len(edges), 2), np.uint64)
     spelled, room = np.empty(len(text), np.uint8), 2 ** max(10, min(expected.bit_length() - 1, 19))
     while (size := _number(text, eights, edges, np.zeros(room, np.uint32), firsts, codes, spelled)) < 0:
         room *= 8
@@ -71,7 +71,9 @@ def numbered_lines(raw: bytes) -> tuple[Integers, list[str], Integers, Integers]
         return *lines.coded(), np.diff(lines.offsets), lines.numbers, lines.length
 
     codes, spelled, sizes, numbers, lengths = zip(*map_parts(cut, whole_lines(raw)), strict=True)
-    table, words = Lines.of(b"".join(spelled)).numbered()
+    merged = Lines.of(b"".join(spelled))
+    table, distinct = coded_words(merged.text, merged.edges, 4 * len(merged.edges))  # few of them repeat
+    words = distinct.decode().split("\n")[:-1]
     firsts = np.cumsum([0, *(part.count(b"\n") for part in spelled)])
     whole, starts = np.empty(sum(map(len, codes)), np.int32), np.cumsum([0, *map(len, codes)])
     for own, first, start in zip(codes, firsts, starts, strict=False):
@@ -115,7 +117,10 @@ def _piece(eights: Array, start: int, left: int) -> np.uint64:
 def _number(
     text: Array, eights: Array, edges: Array, slots: Array, firsts: Array, codes: Integers, spelled: Array
 ) -> int:
-    """Returns the size of `spelled`, which gets a distinct word a line; or -1 if `slots` are too few."""
+    """Returns the size of `spelled`, which gets a distinct word a line; or -1 if `slots` are too few.
+
+    A row of `firsts` has a distinct word's first eight bytes, and then its start and its length.
+    """
     mask, count, size = np.uint64(len(slots) - 1), 0, 0
     for word in range(len(edges)):
         start = signed(edges[word, 0])
@@ -127,8 +132,8 @@ def _number(
         slot = ((mixed ^ (mixed >> np.uint64(32))) * _GOLDEN >> np.uint64(32)) & mask
         while slots[slot]:
             known = np.uint64(slots[slot] - 1)
-            other = signed(firsts[known, 0])
-            if firsts[known, 1] == length and _piece(eights, other, length) == head:
+            other = signed(firsts[known, 1] >> np.uint64(32))
+            if firsts[known, 0] == head and np.uint32(firsts[known, 1]) == length:
                 at = 8
                 while at < length and _piece(eights, other + at, length - at) == _piece(
                     eights, start + at, length - at
@@ -140,7 +145,7 @@ def _number(
         if not slots[slot]:
             if 2 * count > len(slots):
                 return -1
-            firsts[count, 0], firsts[count, 1] = start, length
+            firsts[count, 0], firsts[count, 1] = head, (start << 32) | length
             count += 1
             slots[slot] = count
             for at in range(length):
