@@ -136,10 +136,10 @@ def translate(
     """
     from markova.cli.lm import opened_ngram
     from markova.data.display import frame_of, printable
-    from markova.data.files import read_text
+    from markova.data.files import text_lines
 
     aligner, fluency = opened_model(model, "Aligner"), opened_ngram(language) if language else None
-    lines = read_text(file).removesuffix("\n").split("\n")
+    lines = text_lines(file)
     texts = [aligner.translate(line, language=fluency) for line in lines]
     return Answer(
         headline=f"Translated {counted(len(lines), 'sentence')}.",

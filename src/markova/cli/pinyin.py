@@ -59,9 +59,9 @@ def apply(
     """
     from markova.data.arrays import as_count
     from markova.data.display import frame_of, printable
-    from markova.data.files import read_text
+    from markova.data.files import text_lines
 
-    lines = read_text(file).removesuffix("\n").split("\n")
+    lines = text_lines(file)
     found = _opened(model).candidates(lines, n=as_count(best, "--best", 1), fuzzy=typing.pairs())
     rows = (
         (number, line, rank, each.text, each.score)

@@ -36,9 +36,9 @@ def apply(
         separator: What to print between words.
     """
     from markova.data.display import frame_of, printable
-    from markova.data.files import read_text
+    from markova.data.files import text_lines
 
-    lines = read_text(file).removesuffix("\n").split("\n")
+    lines = text_lines(file)
     pieces = _opened(model, words).cut(lines)
 
     def rows() -> "pl.DataFrame":

@@ -98,6 +98,11 @@ def read_text(path: PathLike) -> str:
     return decoded(read_bytes(path), as_path(path).name)
 
 
+def text_lines(path: PathLike) -> list[str]:
+    """A text file's lines. Blank ones stay, so that results keep their line numbers."""
+    return read_text(path).removesuffix("\n").split("\n")
+
+
 @contextmanager
 def writing(path: PathLike) -> Iterator[Path]:
     """A temporary path that takes the place of `path` once the block has succeeded."""

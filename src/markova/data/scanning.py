@@ -10,7 +10,7 @@ import polars as pl
 from markova.data.arrays import Array, Flags, Integers
 from markova.data.compiled import kernel, signed
 from markova.data.parallel import map_parts
-from markova.data.words import coded_words, whole_lines
+from markova.data.words import coded_words, spelled_words, whole_lines
 
 _NEWLINE, _RETURN, _QUOTE, _MINUS, _ZERO = b'\n\r"-0'
 _ONE, _TEN, _MOST_DIGITS = np.uint64(1), np.uint64(10), 18
@@ -43,7 +43,7 @@ def scanned_rows(
             raise ValueError
         for own, places in zip(codes, edges, strict=True):
             own[low:high], spelled = coded_words(text, places, expected=1000)
-            found.append(spelled.decode().split("\n")[:-1])
+            found.append(spelled_words(spelled))
         return found
 
     try:

@@ -41,7 +41,7 @@ class Lines(NamedTuple):
     def numbered(self, which: Integers | None = None) -> tuple[Integers, list[str]]:
         """An int32 code for each word, or for each of `which`, and the distinct words that they stand for."""
         codes, spelled = self.coded(which)
-        return codes, spelled.decode().split("\n")[:-1]
+        return codes, spelled_words(spelled)
 
     def coded(self, which: Integers | None = None) -> tuple[Integers, bytes]:
         """The codes, given in order of first appearance, and the distinct words as bytes, one a line."""
@@ -63,6 +63,11 @@ def coded_words(text: Array, edges: Array, expected: int) -> tuple[Integers, byt
     return codes, spelled[:size].tobytes()
 
 
+def spelled_words(spelled: bytes) -> list[str]:
+    """The distinct words that `coded_words` gives, as text."""
+    return spelled.decode().split("\n")[:-1]
+
+
 def numbered_lines(raw: bytes) -> tuple[Integers, list[str], Integers, Integers]:
     """Of a whole text: its words' codes, the distinct words, the lines' offsets, and their numbers from 1."""
 
@@ -73,7 +78,7 @@ def numbered_lines(raw: bytes) -> tuple[Integers, list[str], Integers, Integers]
     codes, spelled, sizes, numbers, lengths = zip(*map_parts(cut, whole_lines(raw)), strict=True)
     merged = Lines.of(b"".join(spelled))
     table, distinct = coded_words(merged.text, merged.edges, 4 * len(merged.edges))  # few of them repeat
-    words = distinct.decode().split("\n")[:-1]
+    words = spelled_words(distinct)
     firsts = np.cumsum([0, *(part.count(b"\n") for part in spelled)])
     whole, starts = np.empty(sum(map(len, codes)), np.int32), np.cumsum([0, *map(len, codes)])
     for own, first, start in zip(codes, firsts, starts, strict=False):

@@ -1,18 +1,18 @@
 """An MDP as a Gymnasium environment. This is the only module that imports Gymnasium."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markova.data.errors import InputError, quoted
+from markova.data.errors import InputError, extra, quoted
 from markova.mdp.pairs import Pairs
 from markova.mdp.simulator import Simulator
 
-try:
+if TYPE_CHECKING:
     import gymnasium
-except ImportError as error:
-    raise ImportError("to_gymnasium needs Gymnasium: pip install 'markova[gymnasium]'") from error
+else:
+    gymnasium = extra("gymnasium", "gymnasium")
 
 
 class Environment(gymnasium.Env[int, int]):

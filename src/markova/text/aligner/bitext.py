@@ -11,7 +11,7 @@ from markova.data.arrays import Integers
 from markova.data.compiled import kernel
 from markova.data.errors import InputError, counted, quoted
 from markova.data.files import PathLike as Path
-from markova.data.files import as_path, read_text
+from markova.data.files import as_path, text_lines
 from markova.data.parallel import spans
 from markova.text.sentences import Sentences
 
@@ -85,9 +85,9 @@ def as_sides(pairs: Any) -> tuple[Sentences, Sentences]:
 
 def read_pairs(path: Path, target: Path | None = None) -> list[Pair]:
     """Read lines of "source ||| target", or with a tab between; or two files, line for line."""
-    name, lines = as_path(path).name, _lines(path)
+    name, lines = as_path(path).name, text_lines(path)
     if target is not None:
-        others = _lines(target)
+        others = text_lines(target)
         if len(others) != len(lines):
             raise InputError(
                 f"{name} has {counted(len(lines), 'line')}, but {as_path(target).name} has {len(others):,}."
@@ -102,11 +102,6 @@ def read_pairs(path: Path, target: Path | None = None) -> list[Pair]:
             )
         pairs.append((sides[0].split(), sides[1].split()))
     return pairs
-
-
-def _lines(path: Path) -> list[str]:
-    """Blank ones too, so that results keep their line numbers."""
-    return read_text(path).removesuffix("\n").split("\n")
 
 
 @kernel

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from markova.data.errors import InputError, quoted
-from markova.data.files import PathLike, as_path, read_text
+from markova.data.files import PathLike, as_path, text_lines
 
 Links = list[list[tuple[int, int]]]  # for each pair, its (source, target) positions from 0
 
@@ -33,7 +33,7 @@ class Gold(NamedTuple):
 
 def read_gold(path: PathLike) -> Gold:
     """Read a line a pair of i-j, or i?j where unsure, from 0; or NAACL's lines of "pair i j S", from 1."""
-    lines, name, marked = read_text(path).removesuffix("\n").split("\n"), as_path(path).name, []
+    lines, name, marked = text_lines(path), as_path(path).name, []
     is_naacl = bool(_NAACL.fullmatch(next((line.strip() for line in lines if line.strip()), "")))
     for number, line in enumerate(lines, 1):
         for text in filter(None, [line.strip()]) if is_naacl else line.split():
